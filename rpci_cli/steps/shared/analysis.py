@@ -16,6 +16,7 @@ from rpci_cli.runtime.messages import log
 from rpci_cli.steps.integrate.step import default_options, integrate
 from rpci_cli.steps.shared.choices import choose_genes, marked_genes
 from rpci_cli.steps.shared.inputs import names_own_entry
+from rpci_cli.study.result import ResultKind
 from rpci_cli.study.save import EXPRESSION
 from rpci_cli.study.study import Study
 
@@ -40,6 +41,9 @@ class Analysis:
         study, wanted = self.study, self.options.embedding
         if names_own_entry(wanted, study.annotations.obsm, bool(study.results.default_embedding)):
             return study.obsm_key(str(wanted))
+        if not (wanted or study.results.default_embedding) and (key := self._clustered_key()):
+            log.info("%s was clustered in %s, so that embedding is used.", study.name, key)
+            return key
         default = study.results.default_embedding or self._integrate()
         if wanted != ALIGNED:
             return default
@@ -78,6 +82,16 @@ class Analysis:
         measure = partial(measure_cells, np.flatnonzero(cells.mitochondrial))
         found = np.hstack(list(cells.map(measure, "Measuring cells")))
         return pd.DataFrame(found.T, columns=QC_COLUMNS)
+
+    def _clustered_key(self) -> str | None:
+        """Another tool's embedding that has the clusters, which integrating would retire."""
+        annotations = self.study.annotations
+        was_named = annotations.step("cluster").get("settings", {}).get("embedding")
+        if not was_named or keys.SPACE in annotations.obs:
+            return None
+        found = self.study.results.find(ResultKind.CLUSTERS)
+        key = next((one.source for one in found if one.has_usual_name), None)
+        return key if key in annotations.obsm else None
 
     def _integrate(self) -> str:
         study = self.study
