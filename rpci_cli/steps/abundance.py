@@ -75,7 +75,7 @@ def _answer(
                 raise Untestable("it has no cell with a label that --steady names")
             found = compare_labels(design, own.codes, steady)
         except Untestable as cause:
-            skipped.append(f"{within}: {cause}.")
+            skipped.append(f"{question.subject(within)}: {cause}.")
             continue
         tables.append(_table(question, within, design, own.categories, found, options.max_padj))
         if found.reference.rivals:

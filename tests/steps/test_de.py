@@ -169,7 +169,7 @@ def test_rest_and_labels_that_are_not_text(data):
 def test_a_group_that_cannot_be_tested_is_skipped(data, caplog):
     data = data[(data.obs["kind"] != "k1") | (data.obs["side"] == "a")].copy()
     assert set(de(data, within="kind")["within"]) == {"k2", "k10"}
-    assert "Skipping k1: the sides have" in caplog.text
+    assert "Skipping a vs b in kind 'k1': the sides have" in caplog.text
 
 
 @pytest.mark.parametrize(

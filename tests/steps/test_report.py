@@ -10,8 +10,10 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.decomposition import PCA
 
 import rpci_cli
+from rpci_cli.steps.report.words import design_of
 
 MARKUP = '<img src="missing.png"><script>console.error("ran")</script>'
 FORMULA = "=1+1"
@@ -149,6 +151,7 @@ def test_a_wrong_table_is_refused(rpci, integrated, tmp_path, flag, text, messag
     assert not (tmp_path / "report.html").exists()
 
 
+SKIPPED = "Skipping treated_b vs control in cell_type 'lone'"
 STUDY = """
 run: {{inputs: [in.h5ad], output: out, skip: [hvg, score-refs, correct-genes, evaluate]}}
 qc: {{doublets: false, min-genes: {min_genes}}}
@@ -180,7 +183,7 @@ def test_a_runs_report_says_what_was_compared_and_keeps_its_warnings(rpci, simul
     assert page.says("2 samples of treated_b and 2 of control")
     assert page.says(f"{n_changed} of {tests['gene'].nunique()} tested genes differ")
     assert page.says("Not tested: c, lone (no cells in treated_b); d (no cells in control)")
-    assert page.says("Skipping lone")
+    assert page.says(SKIPPED)
     assert page.says(f"removed {(n_genes < min_genes).sum()} of 1,200 cells")
     assert {"Higher in treated_b", "% in control", "Gene sets"} <= page.texts
     assert not {"Median mito. %", "High mito.", "Empty droplets", "Predicted doublets"} & page.texts
@@ -200,7 +203,7 @@ def test_a_runs_report_says_what_was_compared_and_keeps_its_warnings(rpci, simul
         return Page((tmp_path / "later.html").read_text())
 
     page = made_later(tmp_path / "out" / "clustered.h5ad", tmp_path / "out" / "de.tsv")
-    assert page.says("Skipping lone") and not page.says("not on record")
+    assert page.says(SKIPPED) and not page.says("not on record")
     data = anndata.read_h5ad(tmp_path / "out" / "clustered.h5ad")
     page = made_later(data, shutil.copy(tmp_path / "out" / "de.tsv", tmp_path))
     assert page.says("adjusted p below 0.02") and page.says("not on record")
@@ -322,3 +325,39 @@ def test_what_a_batch_could_not_show_is_no_zero(data, tmp_path):
     page = Page(paths["output"].read_text())
     assert page.says(f"Too few cells to look for doublets in: {table['Sample'].iloc[0]}.")
     assert page.says("in each capture with enough cells")
+
+
+def test_a_run_on_another_tools_embedding_reports_its_clusters(rpci, simulated, tmp_path):
+    data = anndata.read_h5ad(simulated)
+    data.obsm["X_theirs"] = PCA(10, random_state=0).fit_transform(np.log1p(data.X.toarray()))
+    data.write_h5ad(tmp_path / "in.h5ad")
+    (tmp_path / "study.yaml").write_text(
+        "run: {inputs: [in.h5ad], output: out, skip: [qc, integrate, correct-genes]}\n"
+        "cluster: {embedding: X_theirs}\nreport: {max-cells: 200}"
+    )
+    messages = rpci("run", "-c", tmp_path / "study.yaml").stderr
+    assert "was clustered in X_theirs" in messages and "isn't integrated" not in messages
+    n_clusters = anndata.read_h5ad(tmp_path / "out" / "clustered.h5ad").obs["cluster"].nunique()
+    assert set(pd.read_table(tmp_path / "out" / "metrics.tsv")["embedding"]) == {"X_theirs"}
+    page = Page((tmp_path / "out" / "report.html").read_text())
+    assert page.says(f"fall into {n_clusters} clusters")
+
+
+WHERE = "paired where a donor has two samples with enough cells"
+
+
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [
+        (["paired", "paired"], "paired"),
+        (["partly paired, using the 6 pairs"], f"{WHERE} (6 pairs)"),
+        (["partly paired, using the 6 pairs", "paired"], WHERE),
+        (["partly paired, using the 5 pairs, adjusted for sex"] * 2, f"{WHERE}, adjusted for sex"),
+        (["unpaired", "paired", "paired"], "and in 2 of 3 groups paired"),
+    ],
+)
+def test_one_groups_pairs_are_not_given_as_those_of_all(terms, words):
+    rows = pd.DataFrame({"design": [f"8 against 8 samples by donor, {own}" for own in terms]})
+    rows = rows.assign(within=rows.index.astype(str), side_a="stim", side_b="ctrl")
+    lead = "8 samples of stim and 8 of ctrl, with each donor as a replicate"
+    assert design_of(rows) == f"{lead}, {words}"

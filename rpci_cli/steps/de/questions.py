@@ -53,6 +53,10 @@ class Question:
             except Untestable as cause:
                 yield label, cells, cause
 
+    def subject(self, group: str) -> str:
+        """Its name, with one group of `within`."""
+        return f"{self.name} in {self.within} '{group}'" if self.within else self.name
+
     def sides_of(self, effect: Effect) -> list[str]:
         """The names of the sides that some of the cells have, with A last."""
         if effect.kind is Kind.TREND:

@@ -48,13 +48,17 @@ def join_results(
     key: str,
     options: GeneTestOptions,
     arrange: Callable[[pd.DataFrame], pd.DataFrame],
+    subject: Callable[[str], str],
 ) -> pd.DataFrame:
-    """`key` names the column of the results' labels, and `arrange` orders each one's rows."""
+    """`key` names the column of the results' labels, and `arrange` orders each one's rows.
+
+    `subject` says what was to be tested for a label.
+    """
     tables: dict[str, pd.DataFrame] = {}
     skipped = []
     for label, result in results:
         if isinstance(result, Untestable):
-            skipped.append(f"{label}: {result}.")
+            skipped.append(f"{subject(label)}: {result}.")
             continue
         table = _finish(result, experiment.expression.cells.genes, options)
         if len(tables) < MAX_LINES:

@@ -34,7 +34,9 @@ def de(study: Study, options: DeOptions) -> Outputs:
         log.info("Testing %s.", question.name)
         run = _compare_sides if question.effect.kind is Kind.CONTRAST else compare_effect
         results = run(study, experiment, question, options)
-        table = join_results(experiment, results.items(), WITHIN, options, _surest_first)
+        table = join_results(
+            experiment, results.items(), WITHIN, options, _surest_first, question.subject
+        )
         tables.append(stamp_groups(table, WITHIN, study, question.within, key, options.select))
     thresholds = {keys.MAX_PADJ: options.max_padj, keys.MIN_LOG2FC: options.min_log2fc}
     table = stack_answers([table.assign(**thresholds) for table in tables])

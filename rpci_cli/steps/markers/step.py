@@ -91,7 +91,8 @@ def _find_markers(
                     result = replace(result, table=ranks.with_marker_scores(result.table, number))
             yield label, result
 
-    table = join_results(experiment, scored(), keys.CLUSTER, options, partial(_best_first, top))
+    arrange, subject = partial(_best_first, top), "the markers of {}".format
+    table = join_results(experiment, scored(), keys.CLUSTER, options, arrange, subject)
     table.insert(0, keys.CLUSTER, table.pop(keys.CLUSTER))
     return table, scores, mean
 

@@ -1,16 +1,19 @@
 """Numbers, columns and designs as a sentence says them."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 from rpci_cli.formats import keys
-from rpci_cli.steps.plot.tables import sides_of
+from rpci_cli.steps.plot.tables import WITHIN, sides_of
 from rpci_cli.steps.report.findings import first
 
 # How a table's `design` begins: the samples or cells of one side or two, and the replicates.
 SIZES = re.compile(r"(\d+)(?: against (\d+))? (sample|cell)s(?: by ([^,;]+))?")
+PARTLY_PAIRED = re.compile(r"partly paired, using the (\d+) pairs")
+PAIRED = re.compile(rf"^, (paired|{PARTLY_PAIRED.pattern})")
 KNOWN_NOUNS = {"cell type", "cluster", "batch", "donor", "sample", "condition", "state"}
 
 
@@ -93,7 +96,21 @@ def design_of(rows: pd.DataFrame, with_replicates: bool = True) -> str:
         text += f" against {up_to_b}{n_b:,}"
     if with_replicates and largest[4] and spoken(largest[4]) != "sample" and sizes.max() > 1:
         text += f", with each {one_of(largest[4])} as a replicate"
-    return text + largest.string[largest.end() :]
+    of_groups = rows.drop_duplicates([WITHIN, "design"])["design"]
+    terms = [SIZES.sub("", design, count=1) for design in of_groups]
+    return text + _terms(terms, one_of(largest[4] or "sample"))
+
+
+def _terms(of_groups: list[str], replicate: str) -> str:
+    """The pairing and adjustments, from what follows the sizes in each group's design."""
+    if partly := next(filter(None, map(PARTLY_PAIRED.search, of_groups)), None):
+        words = f", paired where a {replicate} has two samples with enough cells"
+        words += f" ({partly[1]} pairs)" * (len(of_groups) == 1)
+        of_groups = [PAIRED.sub(lambda _: words, terms) for terms in of_groups]
+    ((usual, n),) = Counter(of_groups).most_common(1)
+    if usual and n < len(of_groups):
+        return f", and in {n} of {len(of_groups)} groups{usual.removeprefix(',')}"
+    return usual
 
 
 def threshold_of(tests: pd.DataFrame) -> str:
