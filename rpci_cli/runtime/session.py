@@ -37,6 +37,13 @@ class Session:
         )
         return Path(self.cleanup.enter_context(folder))
 
+    def share(self, threads: int, is_wanted: Callable[[], bool]) -> "Session":
+        """For another thread, with the same scratch space."""
+        executor = Threads(threads, is_wanted)
+        share = replace(self, threads=threads, executor=executor, is_wanted=is_wanted)
+        share.scratch = self.scratch
+        return share
+
 
 # Outside a run, and inside a worker thread, work stays on the calling thread.
 _SERIAL = Session(1, Threads(1), ExitStack())
@@ -107,8 +114,7 @@ def side_by_side(
     at_once = min(at_once, session.threads)
     if at_once == 1:
         return map(job, items)
-    share = replace(session, threads=session.threads // at_once)
-    share.executor, share.scratch = Threads(share.threads), session.scratch
+    share = session.share(session.threads // at_once, session.is_wanted)
 
     def with_share(item: Item) -> Result:
         _current.set(share)  # in a thread of the pool alone
@@ -119,18 +125,19 @@ def side_by_side(
     return session.cleanup.enter_context(closing(results))
 
 
-def meanwhile(job: Callable[[], Result]) -> Callable[[], Result]:
-    """Starts work on what is in memory, if there is a thread for it. Call what this returns."""
+def meanwhile(job: Callable[[], Result], threads: int = 1) -> Callable[[], Result]:
+    """Starts the work on this machine, if there is a thread for it. Call what this returns."""
     session = current()
-    return job if session.threads == 1 else session.cleanup.enter_context(on_the_side(job))
+    if session.threads == 1:
+        return job
+    return session.cleanup.enter_context(on_the_side(job, threads))
 
 
 @contextmanager
 def on_the_side(job: Callable[[], Result], threads: int = 1) -> Iterator[Callable[[], Result]]:
     """Yields what waits for the result. Leaving the block calls the work off at its next map."""
     is_left = threading.Event()
-    share = replace(current(), threads=threads, is_wanted=lambda: not is_left.is_set())
-    share.executor = Threads(threads, share.is_wanted)
+    share = current().share(threads, lambda: not is_left.is_set())
 
     def with_share() -> Result:
         _current.set(share)  # in the pool's thread alone

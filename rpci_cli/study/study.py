@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from rpci_cli.core.stream.cells import Cells
-from rpci_cli.core.stream.gene_sums import Values
+from rpci_cli.core.stream.gene_sums import Values, raw_counts
 from rpci_cli.formats import keys
 from rpci_cli.formats.columns import as_labels, find_column, find_or_join, in_display_order
 from rpci_cli.formats.dataset.batches import check_batches
 from rpci_cli.formats.dataset.open import Dataset
 from rpci_cli.formats.h5ad.annotations import Annotations
+from rpci_cli.formats.h5ad.fill import Matrices
 from rpci_cli.runtime.errors import DataError, nearest
 from rpci_cli.runtime.messages import log
+from rpci_cli.runtime.once import Once
 from rpci_cli.study.checksums import hash_rows
 from rpci_cli.study.places import numbers_in
 from rpci_cli.study.result import ResultKind
@@ -44,7 +46,7 @@ class Study:
         # What to write from the counts, by place. Without any, the matrices stay as they came.
         self.expression: Mapping[str, Values] = {}
         self._batch_key = counts.batch_key if isinstance(counts, LazyCounts) else None
-        self._remembered: dict[Hashable, Any] = {}
+        self._remembered: dict[Hashable, Once[Any]] = {}
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Study":
@@ -89,20 +91,34 @@ class Study:
         self.annotations = self.annotations.subset(cells, genes)
         self._counts = replace(self.dataset, cells=kept, annotations=self.annotations, inputs=None)
         self.results.follow(self.annotations)
-        self._remembered = {STORED: stored}
+        self._remembered = {STORED: Once(lambda: stored)}
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """What one step computes from the counts, a later step of the same run doesn't repeat."""
-        if key not in self._remembered:
-            self._remembered[key] = compute()
-        return self._remembered[key]
+        """What one step computes from the counts, no other step or thread of the run repeats."""
+        return self._remembered.setdefault(key, Once(compute))()
 
     def recall(self, key: Hashable) -> Any:
-        return self._remembered.get(key)
+        return self._remembered[key]() if key in self._remembered else None
 
-    def take_over(self, saved: "Study") -> None:
-        """What was remembered of the study whose file this one was opened from."""
-        self._remembered |= saved._remembered
+    def take_over(self, saved: "Study", with_counts: bool) -> None:
+        """What is known of the study whose file this one was opened from.
+
+        Its counts may still be in the page cache, where those of the file never were.
+        """
+        self._remembered = saved._remembered
+        if not with_counts or not self.has_counts:
+            return
+        cells = saved.cells.compacted(saved.remember(STORED, saved.cells.count_stored))
+        self._counts = replace(self.dataset, cells=cells, recipes=saved.recipes)
+
+    @property
+    def recipes(self) -> dict[str, Matrices]:
+        """The layers that steps have fitted, and that are made from the counts value by value."""
+        return {
+            name: layer
+            for name, layer in self.annotations.layers.items()
+            if isinstance(layer, Matrices) and layer.pattern is raw_counts
+        }
 
     # Columns
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from rpci_cli.core.stream.cells import Block, Cells
-from rpci_cli.core.stream.csr import Csr, offsets_of
+from rpci_cli.core.stream.csr import Csr
 from rpci_cli.core.stream.gene_sums import Values, raw_counts
 
 
@@ -22,9 +22,7 @@ def _unlogged(block: Block) -> Csr:
 def _where_measured(measured: np.ndarray, values: Values, block: Block) -> Csr:
     rows = values(block)
     kept = rows.look_up(measured, block.batch)
-    if kept.all():
-        return rows
-    return Csr(offsets_of(kept)[rows.indptr], rows.indices[kept], rows.values[kept], rows.n_columns)
+    return rows if kept.all() else rows.where(kept)
 
 
 @dataclass(frozen=True)

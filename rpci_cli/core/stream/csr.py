@@ -68,6 +68,11 @@ class Csr(NamedTuple):
     def with_values(self, values: np.ndarray) -> "Csr":
         return self._replace(values=values)
 
+    def where(self, kept: np.ndarray) -> "Csr":
+        """Some stored values, by a mask."""
+        indptr = offsets_of(kept)[self.indptr]
+        return Csr(indptr, self.indices[kept], self.values[kept], self.n_columns)
+
     def per_value(self, per_row: np.ndarray) -> np.ndarray:
         """Each row's entry of `per_row`, repeated for each of its stored values."""
         return np.repeat(per_row, np.diff(self.indptr))

@@ -4,13 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from rpci_cli.core.stream.csr import Csr
 from rpci_cli.core.stream.gene_curves import GeneCurves
-from rpci_cli.core.stream.matrix import block_borders
 from rpci_cli.runtime.jit import kernel
 
 PER_MILLION = 1e6
@@ -72,11 +70,9 @@ def log_normalize(counts: Csr, depth: np.ndarray, target: float) -> Csr:
 
 
 def _log_normalize_columns(scale: np.ndarray, counts: Csr) -> Csr:
-    for start, stop in pairwise(block_borders(counts.indptr).tolist()):  # to stay in the cache
-        run = counts.row_range(slice(start, stop))
-        scaled = run.look_up(scale[None], np.zeros(run.n_rows))
-        scaled *= run.values
-        _log_scaled(run.indptr, scaled, np.ones(run.n_rows, np.float32), run.values)
+    scaled = counts.look_up(scale[None], np.zeros(counts.n_rows))
+    scaled *= counts.values
+    _log_scaled(counts.indptr, scaled, np.ones(counts.n_rows, np.float32), counts.values)
     return counts
 
 

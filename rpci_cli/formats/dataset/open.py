@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from rpci_cli.formats.dataset.combine import Combined, combine
 from rpci_cli.formats.dataset.mitochondrial import find_mitochondrial
 from rpci_cli.formats.gene_names import symbols_of
 from rpci_cli.formats.h5ad.annotations import Annotations
+from rpci_cli.formats.h5ad.fill import Matrices
 from rpci_cli.formats.readers.base import Reading, Source
 from rpci_cli.runtime.errors import DataError, UsageError, listing
 from rpci_cli.runtime.messages import log
@@ -36,6 +37,8 @@ class Dataset:
     cells: Cells
     annotations: Annotations  # rows match `cells`; `obs` has the batch
     inputs: pd.Categorical | None = None  # each cell's input, until cells are dropped
+    # How layers of the file were just made, since that is quicker than reading them back.
+    recipes: Mapping[str, Matrices] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -17,9 +17,8 @@ from rpci_cli.core.stream.cells import Block, Cells
 from rpci_cli.core.stream.csr import offsets_of
 from rpci_cli.core.stream.gene_sums import Values, raw_counts
 from rpci_cli.formats.h5ad.write_entries import empty_array, sparse_group, write_offsets
+from rpci_cli.formats.write_range import PAGE, write_at
 from rpci_cli.runtime.errors import DataError
-
-PAGE = 1 << 16  # the largest among Linux's usual architectures, and a multiple of the others
 
 Piece = tuple[int, bytes]  # where it belongs in the file
 
@@ -53,9 +52,8 @@ def fill(path: Path, places: dict[str, int], matrices: Matrices) -> None:
     ends = matrices.cells.sum(
         write, "Writing", partial(_Ends, path), starts=offsets[:-1], stops=offsets[1:]
     )
-    with path.open("r+b") as file:
-        for place, piece in ends:
-            write_at(file, place, piece)
+    for place, piece in ends:
+        write_at(path, place, piece)
 
 
 class _Ends:
@@ -69,17 +67,11 @@ class _Ends:
         return iter(self.by_end.values())
 
     def __iadd__(self, later: Iterable[Piece]) -> Self:
-        with self.path.open("r+b") as file:
-            for place, piece in later:
-                start, before = self.by_end.pop(place, (place, b""))
-                for at, rest in _write_whole_pages(file, start, memoryview(before + piece)):
-                    self.by_end[at + len(rest)] = at, rest
+        for place, piece in later:
+            start, before = self.by_end.pop(place, (place, b""))
+            for at, rest in _write_whole_pages(self.path, start, memoryview(before + piece)):
+                self.by_end[at + len(rest)] = at, rest
         return self
-
-
-def write_at(file: BinaryIO, place: int, piece: bytes | memoryview) -> None:
-    file.seek(place)
-    file.write(piece)
 
 
 def _write_block(
@@ -97,18 +89,18 @@ def _write_block(
     if not len(indices):
         return []
     ends = []
-    with path.open("r+b") as file:
-        for name, place in places.items():
-            array = indices if name == "indices" else values[name](block).values
-            array = np.ascontiguousarray(array, "<i4" if name == "indices" else "<f4")
-            ends += _write_whole_pages(file, place + 4 * int(starts[0]), array.data.cast("B"))
+    for name, place in places.items():
+        array = indices if name == "indices" else values[name](block).values
+        array = np.ascontiguousarray(array, "<i4" if name == "indices" else "<f4")
+        ends += _write_whole_pages(path, place + 4 * int(starts[0]), array.data.cast("B"))
     return ends
 
 
-def _write_whole_pages(file: BinaryIO, place: int, content: memoryview) -> list[Piece]:
+def _write_whole_pages(path: Path, place: int, content: memoryview) -> list[Piece]:
     """Returns what lies before and after them."""
     first = min(-place % PAGE, len(content))
     last = first + (len(content) - first) // PAGE * PAGE
-    write_at(file, place + first, content[first:last])
+    if last > first:
+        write_at(path, place + first, content[first:last])
     ends = (place, bytes(content[:first])), (place + last, bytes(content[last:]))
     return [(at, piece) for at, piece in ends if piece]

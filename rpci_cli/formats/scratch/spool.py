@@ -10,7 +10,8 @@ import numpy as np
 from rpci_cli.core.stream.chunks import gathered
 from rpci_cli.core.stream.csr import Csr, offsets_of, stack_rows
 from rpci_cli.core.stream.matrix import VALUES_PER_BLOCK, RowMatrix
-from rpci_cli.formats.scratch.by_gene import map_columns, transpose
+from rpci_cli.formats.scratch.by_gene import map_columns
+from rpci_cli.formats.scratch.pieces import Piece, piece_of, transpose
 from rpci_cli.runtime.errors import damaged
 from rpci_cli.runtime.session import scratch_file, thread_map
 
@@ -56,7 +57,7 @@ def _worth_transposing(blocks: list[Csr]) -> bool:
 def spool_transposed(genes: Iterable[Csr], name: object) -> RowMatrix:
     """Cells in rows, from at least one block of genes in rows."""
 
-    def checked_transpose(block: Csr) -> Csr:
+    def checked_transpose(block: Csr) -> Piece:
         cells = block.indices
         if len(cells) and not 0 <= cells.min() <= cells.max() < block.n_columns:
             raise damaged(name, f"it has values outside its {block.n_columns} cells")
@@ -110,8 +111,6 @@ def _joined(parts: Iterable[Entries], min_values: int) -> Iterator[Entries]:
         yield Entries(*map(np.concatenate, zip(*run, strict=True)))
 
 
-def _by_row(n_rows: int, entries: Entries) -> Csr:
+def _by_row(n_rows: int, entries: Entries) -> Piece:
     """A piece that has no width, so that `map_columns` lays the pieces over each other."""
-    one_each = np.arange(len(entries.rows) + 1)
-    by_row = transpose(Csr.of(one_each, entries.rows, entries.values, n_rows))
-    return Csr(by_row.indptr, entries.columns[by_row.indices], by_row.values, 0)
+    return piece_of(*entries, n_rows, width=0)

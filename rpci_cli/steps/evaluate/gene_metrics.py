@@ -1,6 +1,7 @@
 """The scores of `evaluate` that come from genes: group correlations, variances, fold changes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -49,12 +50,17 @@ def _uncorrected(sample: CellSample) -> tuple[Cells, bool]:
         own = np.array([one.gather(rows, genes).normalized().values.sum() for one in scales])
         return np.abs(totals.sum() / np.maximum(own, 1) - 1)
 
-    misfits = sample.study.remember(("misfits of scales", sample.rows.tobytes()), find_misfits)
+    misfits = sample.remember(find_misfits, "misfits of scales")
     return scales[misfits.argmin()], misfits.min() < SAME_SCALE_WITHIN
 
 
 def group_correlations(sample: CellSample, max_groups: int = MAX_GROUPS) -> GroupCorrelations:
     """Between the largest groups of cells that share a label and a batch, in the chosen genes."""
+    key = "group correlations", sample.labels, sample.batch, sample.analysis.genes, max_groups
+    return sample.remember(partial(_correlate, sample, max_groups), *key)
+
+
+def _correlate(sample: CellSample, max_groups: int) -> GroupCorrelations:
     table = pd.DataFrame({"label": sample.labels, keys.BATCH: sample.batch})
     sizes = table.value_counts(sort=False)
     largest = sizes[sizes >= MIN_CELLS].nlargest(max_groups).sort_index().index
@@ -98,12 +104,17 @@ def gene_scores(sample: CellSample) -> list[list]:
     """Rows of name, before and after, if the genes were corrected."""
     if not sample.corrected:
         return []
+    compute = partial(_score_genes, sample, sample.corrected)
+    return sample.remember(compute, "gene scores", sample.labels, sample.batch)
+
+
+def _score_genes(sample: CellSample, layer: Cells) -> list[list]:
     labels, batch = sample.labels.codes.astype(np.int64), sample.batch.codes.astype(np.int64)
     shape = (len(sample.labels.categories), len(sample.batch.categories))
     cells, same_scale = _uncorrected(sample)
     raw = sum_genes(cells, labels, shape[0])
     by_batch = sum_genes(cells, np.where(labels < 0, -1, batch), shape[1])
-    corrected = sum_genes(sample.corrected, labels, shape[0], raw_counts)
+    corrected = sum_genes(layer, labels, shape[0], raw_counts)
     counts = crosstab(labels[labels >= 0], batch[labels >= 0], shape)
     genes = testable_genes(raw, corrected) & cells.shared_genes
     variance = variance_fit(raw, corrected, genes)

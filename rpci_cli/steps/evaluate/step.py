@@ -1,5 +1,7 @@
 """`rpci evaluate`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +14,6 @@ from rpci_cli.core.metrics.scores import (
 from rpci_cli.formats import keys
 from rpci_cli.options.evaluate import EvaluateOptions
 from rpci_cli.runtime.messages import log
-from rpci_cli.runtime.once import Once
 from rpci_cli.runtime.session import meanwhile
 from rpci_cli.steps.evaluate.gene_metrics import correlation_table, gene_scores
 from rpci_cli.steps.shared.cell_sample import CellSample
@@ -40,24 +41,29 @@ def evaluate(study: Study, options: EvaluateOptions) -> Outputs:
     return {**correlations, "per_label": per_label, "output": table}
 
 
-def scorings(sample: CellSample) -> dict[str, Once[EmbeddingScores]]:
-    options, points = sample.options, {"after": sample.after}
-    if sample.study.has_counts:
-        points = {"before": sample.before, **points}
-    hashes = sample.analysis.hashes[sample.rows]
-    rest = sample.batch, sample.labels, hashes, options.seed, options.max_cells
-    return {stage: sample.shared(score_embedding, own, *rest) for stage, own in points.items()}
+def scores_before(sample: CellSample) -> EmbeddingScores:
+    return _scores_of(sample, sample.before)
+
+
+def scores_after(sample: CellSample) -> EmbeddingScores:
+    return _scores_of(sample, sample.after)
+
+
+def _scores_of(sample: CellSample, points: np.ndarray) -> EmbeddingScores:
+    options, hashes = sample.options, sample.analysis.hashes[sample.rows]
+    arguments = points, sample.batch, sample.labels, hashes, options.seed, options.max_cells
+    return sample.remember(partial(score_embedding, *arguments), "scores", *arguments)
 
 
 def score_sample(sample: CellSample) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores before and after integration, overall and for each label."""
-    jobs = scorings(sample)
+    sample.look_up_all()
     # A whole scoring beside other work keeps threads busier than its many small jobs do.
-    scores_before = meanwhile(jobs["before"]) if "before" in jobs else None
-    of_genes = gene_scores(sample) if sample.study.has_counts else []
-    scores = {"after": jobs["after"]()}
-    if scores_before:
-        scores = {"before": scores_before(), **scores}
+    before = meanwhile(partial(scores_before, sample)) if sample.study.has_counts else None
+    of_genes = gene_scores(sample) if before else []
+    scores = {"after": scores_after(sample)}
+    if before:
+        scores = {"before": before(), **scores}
     table = pd.DataFrame({stage: found.overall for stage, found in scores.items()}, columns=STAGES)
     if table["after"][list(BATCH_SCORES)].isna().all():
         log.warning("No label of '%s' is in two batches, so mixing has no score.", sample.label_key)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from rpci_cli.core.de.sides import Sides
 from rpci_cli.core.de.technical import lies_apart
 from rpci_cli.core.de.wilcoxon import count_measured, rank_outcome, rank_scores_and_areas
 from rpci_cli.core.stream.csr import Csr
-from rpci_cli.core.stream.matrix import block_borders
 from rpci_cli.formats import keys
 from rpci_cli.formats.scratch.by_gene import map_genes
 from rpci_cli.options.markers import MarkersOptions
@@ -54,12 +52,6 @@ def rank_groups(
     sizes = count_measured(groups, cells.batch, cells.measured)
     ranks = GroupRanks(sizes, *np.empty((5, *sizes.shape), np.float32))
 
-    def measure_in_runs(panel: Csr, genes: slice) -> None:
-        """A whole panel would leave the processor's cache between one sweep and the next."""
-        for start, stop in pairwise(block_borders(panel.indptr).tolist()):
-            run = panel.row_range(slice(start, stop))
-            measure(run, slice(genes.start + start, genes.start + stop))
-
     def measure(panel: Csr, genes: slice) -> None:
         found = rank_scores_and_areas(panel, groups, sizes[:, genes])
         ranks.scores[:, genes], ranks.auc[:, genes] = found
@@ -70,7 +62,7 @@ def rank_groups(
         )
         ranks.detected[:, genes], ranks.total[:, genes], ranks.consistency[:, genes] = sums
 
-    list(map_genes(cells, measure_in_runs, expression.logs))
+    list(map_genes(cells, measure, expression.logs))
     return ranks
 
 

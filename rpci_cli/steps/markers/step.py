@@ -1,7 +1,7 @@
 """`rpci markers`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from rpci_cli.steps.de.columns import holds_clusters, is_constant_in_samples, sa
 from rpci_cli.steps.de.engine import compare
 from rpci_cli.steps.de.inputs import Experiment, open_experiment
 from rpci_cli.steps.de.results import GeneTests, join_results
-from rpci_cli.steps.markers.ranks import Results, rank_groups, rank_tests
+from rpci_cli.steps.markers.ranks import GroupRanks, Results, rank_groups, rank_tests
 from rpci_cli.steps.shared.step import Outputs, Step
 from rpci_cli.study.genes import with_other_names
 from rpci_cli.study.study import Study
@@ -30,8 +30,7 @@ Scores = dict[str, np.ndarray]  # by group: each gene's z-score, or NaN if it wa
 
 
 def markers(study: Study, options: MarkersOptions) -> Outputs:
-    usual = keys.CELL_TYPE if _has_named_types(study) else keys.CLUSTER
-    key = study.column_key(options.group_key or usual, "--group-key")
+    key = _group_key(study, options)
     table, scores, mean = _find_markers(study, key, options)
     genes = with_other_names(pd.DataFrame({keys.GENE: study.cells.genes}), study.dataset)
     table = with_other_names(table, study.dataset)
@@ -39,6 +38,16 @@ def markers(study: Study, options: MarkersOptions) -> Outputs:
         "tested": partial(write_tested, scores, genes.assign(**{MEAN: mean})),
         "output": stamp_groups(table, keys.CLUSTER, study, key, key, options.select),
     }
+
+
+def ranking(study: Study, options: MarkersOptions) -> Callable[[], object]:
+    """The pass that `markers` will need, for another thread to make ahead of it."""
+    return _open(study, _group_key(study, options), options).ranking or (lambda: None)
+
+
+def _group_key(study: Study, options: MarkersOptions) -> str:
+    usual = keys.CELL_TYPE if _has_named_types(study) else keys.CLUSTER
+    return study.column_key(options.group_key or usual, "--group-key")
 
 
 def _has_named_types(study: Study) -> bool:
@@ -50,10 +59,15 @@ def marker_table(study: Study, options: MarkersOptions) -> pd.DataFrame:
     return _find_markers(study, str(options.group_key), options)[0]
 
 
-def _find_markers(
-    study: Study, key: str, options: MarkersOptions
-) -> tuple[pd.DataFrame, Scores, np.ndarray]:
-    """The table, and for every gene its scores and its mean."""
+@dataclass(frozen=True)
+class _Groups:
+    experiment: Experiment
+    codes: np.ndarray
+    labels: list[str]
+    ranking: Callable[[], GroupRanks] | None  # None where samples are compared, as `de` does
+
+
+def _open(study: Study, key: str, options: MarkersOptions) -> _Groups:
     clusters = study.groups(key, "--group-key", MAX_CLUSTERS).copy()
     is_as_de = not options.test and _are_whole_samples(study, key, options, clusters.codes)
     test = options.test or ("auto" if is_as_de else "wilcoxon")
@@ -66,16 +80,30 @@ def _find_markers(
             f"Markers need two groups or more, and the column '{key}' of "
             f"{study.name} has {len(labels)}. Cluster more finely, or give another --group-key."
         )
-    n_genes = len(study.cells.genes)
+    if is_as_de:
+        return _Groups(experiment, groups, labels, None)
+    samples = sample_numbers(study, options.sample_key)
+    settings = options.values, options.min_sample_cells, options.min_log2fc
+    name = "ranks", groups.tobytes(), samples.tobytes(), settings
+    rank = partial(rank_groups, experiment, groups, samples, options)
+    return _Groups(experiment, groups, labels, partial(study.remember, name, rank))
+
+
+def _find_markers(
+    study: Study, key: str, options: MarkersOptions
+) -> tuple[pd.DataFrame, Scores, np.ndarray]:
+    """The table, and for every gene its scores and its mean."""
+    found = _open(study, key, options)
+    experiment, groups, labels = found.experiment, found.codes, found.labels
+    n_genes, is_as_de = len(study.cells.genes), not found.ranking
     top = options.top or (MAX_ROWS // len(labels) if options.all_genes or is_as_de else USUAL_TOP)
     if not options.top and top < n_genes:
         log.info("Listing each group's best %d genes. --top asks for another number.", top)
 
-    results, ranks = _compare_each(experiment, groups, labels, options), None
-    if not is_as_de:
-        ranks = rank_groups(experiment, groups, sample_numbers(study, options.sample_key), options)
-        if test == "wilcoxon":
-            results = rank_tests(experiment, ranks, groups, labels, options)
+    results = _compare_each(experiment, groups, labels, options)
+    ranks = found.ranking() if found.ranking else None
+    if ranks and experiment.test == "wilcoxon":
+        results = rank_tests(experiment, ranks, groups, labels, options)
     scores: Scores = {}
     mean = np.zeros(n_genes)
 

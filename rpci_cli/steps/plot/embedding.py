@@ -46,7 +46,7 @@ def _find_layout(view: View) -> tuple[Layout, np.ndarray]:
     if not key:
         if len(sample.rows) < len(view.selected):
             log.info("Laying out a sample of %d cells. --max-cells raises it.", len(sample.rows))
-        points = sample.layout_before if options.before else sample.layout_after
+        points = sample.layout_before() if options.before else sample.layout_after
         return Layout(points, "UMAP"), sample.rows
     if (points := study.coordinates(key)).shape[1] < 2:
         raise DataError(f"obsm['{key}'] of {study.name} has one column. Name another --basis.")

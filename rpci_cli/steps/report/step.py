@@ -8,6 +8,7 @@ from rpci_cli.options.report import ReportOptions
 from rpci_cli.reporting.page import write_page
 from rpci_cli.runtime.errors import UsageError
 from rpci_cli.runtime.messages import noting_warnings
+from rpci_cli.runtime.session import meanwhile
 from rpci_cli.steps.report import cell_types, inputs, integration, responses
 from rpci_cli.steps.report.cautions import cautions_section
 from rpci_cli.steps.report.composition import composition_section
@@ -42,7 +43,9 @@ def report(study: Study, options: ReportOptions) -> Outputs:
         found = Findings.of(study, options)
         sample = found.sample
         shows_before = study.has_counts and not found.is_one_batch
-        layout_before = sample.start_layout_before() if shows_before else None
+        sample.look_up_all()
+        # A layout keeps one thread busy, so another can draw until it is needed.
+        layout_before = meanwhile(sample.layout_before) if shows_before else None
         summary = summary_section(found)
         sections = [
             cell_types.types_section(found),

@@ -36,6 +36,17 @@ class Chain:
         for step in start.to_undo:
             self.study.results.undo(step, start.added[step])
 
+    @property
+    def has_lasting_counts(self) -> bool:
+        """Whether they stay readable, and are exactly those that the study's h5ad gets.
+
+        An h5ad of the folder is replaced or removed, and logarithms are rounded anew.
+        """
+        study = self.study
+        if self.source or not study.expression or not study.is_open:
+            return False
+        return study.cells.normalization.target is not None
+
     def take(self, step: PlannedStep) -> Outputs:
         study = self._study_for(step)
         results = study.results

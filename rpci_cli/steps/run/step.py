@@ -13,7 +13,12 @@ from rpci_cli.steps.registry import load_command
 from rpci_cli.steps.run.chain import Chain
 from rpci_cli.steps.run.messages import naming_config_keys
 from rpci_cli.steps.run.names import check_names
-from rpci_cli.steps.run.overlap import has_threads_to_spare, start_scoring, start_writing
+from rpci_cli.steps.run.overlap import (
+    has_threads_to_spare,
+    start_ranking,
+    start_scoring,
+    start_writing,
+)
 from rpci_cli.steps.run.plan import FILES, JOINED, PlannedStep, plan_steps
 from rpci_cli.steps.run.resume import Resumption, files_read
 from rpci_cli.steps.shared.step import write_output
@@ -85,7 +90,10 @@ class _Run:
         if is_time and path and not self.folder.must_give_way(path):
             self.head_start = start_writing(chain, last, path)
         if chain.steps[-1:] == ("cluster",) and "annotate" not in coming:
-            start_scoring(chain, list(filter(self.resumption.due_files, self.steps)))
+            start_scoring(chain, self._due_steps())
+
+    def _due_steps(self) -> list[PlannedStep]:
+        return list(filter(self.resumption.due_files, self.steps))
 
     def _chain_towards(self, step: PlannedStep) -> Chain:
         """The study in hand, unless the folder has one that is further on."""
@@ -97,7 +105,7 @@ class _Run:
         with self._speaking_for(first):
             self.chain = Chain(first, start)
         if self.saved and self.saved.steps == start.steps and start.path in self.resumption.written:
-            self.chain.study.take_over(self.saved.study)
+            self.chain.study.take_over(self.saved.study, self.saved.has_lasting_counts)
         self.saved = None
         if not self.n_announced:
             check_names(self.chain.study, self.steps[self.steps.index(first) :])
@@ -113,6 +121,7 @@ class _Run:
             for name, path in (due := resumption.due_files(step)).items():
                 self.folder.make_way(path)
                 if self.head_start and self.head_start.path == path:
+                    start_ranking(chain, self._due_steps())
                     self.head_start.save(chain.study)
                     self.head_start = None
                 else:

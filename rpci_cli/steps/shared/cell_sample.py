@@ -16,8 +16,6 @@ from rpci_cli.formats.dataset.layers import layer_cells
 from rpci_cli.options.analysis import SampleOptions
 from rpci_cli.options.embed import EmbedOptions
 from rpci_cli.runtime.messages import log
-from rpci_cli.runtime.once import Once
-from rpci_cli.runtime.session import meanwhile
 from rpci_cli.steps.cluster import cluster_key
 from rpci_cli.steps.embed import lay_out
 from rpci_cli.steps.shared.analysis import Analysis
@@ -88,39 +86,42 @@ class CellSample:
     def after(self) -> np.ndarray:
         return self.analysis.points[self.rows]
 
-    @cached_property
+    @property
     def before(self) -> np.ndarray:
         """The usual PCA of the integration's genes, with no correction."""
-        cells, genes, seed = self.cells, self.analysis.genes, self.options.seed
-        key = "uncorrected components", self.rows.tobytes(), genes.tobytes(), seed
-        if not (held := self.held):
-            return self.study.remember(key, lambda: pca(cells, genes, seed).scores)
-        return self.study.remember(key, lambda: randomized_scores(held))
+        genes, seed = self.analysis.genes, self.options.seed
 
-    @cached_property
+        def components() -> np.ndarray:
+            held = self.held
+            return randomized_scores(held) if held else pca(self.cells, genes, seed).scores
+
+        return self.remember(components, "uncorrected components", genes, seed)
+
+    @property
     def held(self) -> Block | None:
         """Its counts of the integration's genes, unless those are too many."""
-        rows, genes = self.rows, self.analysis.genes
+        rows, genes = np.arange(len(self.rows)), self.analysis.genes
         if not fits_in_memory(len(rows), len(genes)):
             return None
-        key = "sampled counts", rows.tobytes(), genes.tobytes()
-        return self.study.remember(key, lambda: self.cells.gather(np.arange(len(rows)), genes))
+        return self.remember(partial(self.cells.gather, rows, genes), "sampled counts", genes)
 
-    def shared(self, compute: Callable[..., Value], *arguments: Any) -> Once[Value]:
-        """`compute(*arguments)`, of what is in memory, once for a run's steps and threads."""
-        key = compute, *map(_fingerprint, arguments)
-        return self.study.remember(key, lambda: Once(partial(compute, *arguments)))
+    def remember(self, compute: Callable[[], Value], *key: Any) -> Value:
+        """For a run's steps and threads. The key tells all that it depends on, but for the rows."""
+        return self.study.remember(tuple(map(_fingerprint, (self.rows, *key))), compute)
 
-    def laying_out_before(self) -> Once[np.ndarray]:
-        return self.shared(_quick_layout, self.before, self.options.seed)
+    def look_up_all(self) -> None:
+        """After this, other threads can score and lay out without touching the annotations."""
+        _ = self.labels, self.batch, self.after, self.analysis.hashes
+        if self.study.has_counts:
+            _ = self.cells, self.corrected, self.analysis.genes
 
-    def start_layout_before(self) -> Callable[[], np.ndarray]:
-        """A layout keeps one thread busy, so another can draw until it is needed."""
-        return meanwhile(self.laying_out_before())
-
-    @cached_property
     def layout_before(self) -> np.ndarray:
-        return self.laying_out_before()()
+        return self.layout_of(self.before, QUICK_EPOCHS)
+
+    def layout_of(self, points: np.ndarray, epochs: int | None, graph: Any = None) -> np.ndarray:
+        options = EmbedOptions(seed=self.options.seed)
+        compute = partial(lay_out, points, options, graph, epochs)
+        return self.remember(compute, "layout", points, options.seed, epochs, graph is None)
 
     @cached_property
     def layout_after(self) -> np.ndarray:
@@ -136,11 +137,7 @@ class CellSample:
         graph = (
             stored_graph(study, embedding) if len(self.rows) == len(self.analysis.points) else None
         )
-        return lay_out(self.after, EmbedOptions(seed=self.options.seed), graph, epochs)
-
-
-def _quick_layout(points: np.ndarray, seed: int) -> np.ndarray:
-    return lay_out(points, EmbedOptions(seed=seed), epochs=QUICK_EPOCHS)
+        return self.layout_of(self.after, epochs, graph)
 
 
 def _fingerprint(value: Any) -> Hashable:

@@ -3,17 +3,21 @@ import pytest
 from support.counts import random_counts
 from support.designs import as_cells
 
-from rpci_cli.core.stream.csr import Csr
+from rpci_cli.core.stream import matrix
+from rpci_cli.core.stream.csr import Csr, stack_rows
 from rpci_cli.formats.scratch import by_gene
-from rpci_cli.formats.scratch.by_gene import map_columns, map_genes, transpose
+from rpci_cli.formats.scratch.by_gene import map_columns, map_genes
+from rpci_cli.formats.scratch.pieces import transpose
 from rpci_cli.runtime.session import running
 
 pytestmark = pytest.mark.parametrize("seed", range(8))
 
 
-@pytest.mark.parametrize("reads", [1, 2, 32])
-def test_transposing_through_scratch(seed, reads, monkeypatch):
-    monkeypatch.setattr(by_gene, "READS_PER_PANEL", reads)
+@pytest.mark.parametrize("n_bands", [1, 2, 32])
+@pytest.mark.parametrize("values_per_panel", [20, 1 << 20])
+def test_transposing_through_scratch(seed, n_bands, values_per_panel, monkeypatch):
+    monkeypatch.setattr(by_gene, "MIN_BANDS", n_bands)
+    monkeypatch.setattr(matrix, "VALUES_PER_BLOCK", values_per_panel)
     dense = random_counts(np.random.default_rng(seed))
     blocks = (transpose(Csr.from_dense(part)) for part in np.array_split(dense, 3))
     with running():
@@ -22,14 +26,16 @@ def test_transposing_through_scratch(seed, reads, monkeypatch):
 
 
 @pytest.mark.parametrize("is_sorted", [True, False])
-def test_a_block_of_several_stripes_has_ascending_rows(seed, is_sorted):
+def test_a_panel_has_ascending_rows(seed, is_sorted):
     rng = np.random.default_rng(seed)
     dense = rng.poisson(0.5, (200, 1500)) * (rng.random((200, 1)) < 0.9)
     rows, expected = Csr.from_dense(dense), Csr.from_dense(dense.T)
     if not is_sorted:
         order = np.lexsort([rng.random(len(rows.values)), rows.per_value(np.arange(200))])
         rows = rows._replace(indices=rows.indices[order], values=rows.values[order])
-    for found, wanted in zip(transpose(rows), expected, strict=True):
+    with running():
+        panel = stack_rows(list(map_columns([transpose(rows)], lambda panel, _: panel)))
+    for found, wanted in zip(panel, expected, strict=True):
         np.testing.assert_array_equal(found, wanted)
 
 
