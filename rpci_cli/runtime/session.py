@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -148,6 +149,11 @@ def on_the_side(job: Callable[[], Result], threads: int = 1) -> Iterator[Callabl
             yield pool.submit(with_share).result
         finally:
             is_left.set()
+
+
+def free_scratch() -> int:
+    """In bytes."""
+    return shutil.disk_usage(current().scratch).free
 
 
 def scratch_folder() -> Path:

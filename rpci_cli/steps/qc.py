@@ -81,8 +81,7 @@ def qc(study: Study, options: QcOptions) -> Outputs:
     )
 
     loses_values = detected[:, ~genes].any()
-    stored = cells.select(kept).select_genes(genes).count_stored() if loses_values else stored[kept]
-    study.keep(kept, genes, stored)
+    study.keep(kept, genes, None if loses_values else stored[kept])
     study.use_cells(with_totals(study.dataset).cells)
     study.expression, n_removed = COUNTS_ALONE, int((~genes).sum())
     study.annotations.record("qc", **options.as_recorded(), batches=losses, genes_removed=n_removed)

@@ -16,6 +16,7 @@ from rpci_cli.formats.dataset.batches import check_batches
 from rpci_cli.formats.dataset.open import Dataset
 from rpci_cli.formats.h5ad.annotations import Annotations
 from rpci_cli.formats.h5ad.fill import Matrices
+from rpci_cli.formats.scratch.packed_rows import PackedRows, can_pack
 from rpci_cli.runtime.errors import DataError, nearest
 from rpci_cli.runtime.messages import log
 from rpci_cli.runtime.once import Once
@@ -45,6 +46,7 @@ class Study:
         self.results = Results(annotations, name)
         # What to write from the counts, by place. Without any, the matrices stay as they came.
         self.expression: Mapping[str, Values] = {}
+        self.is_read_often = False  # then the cells that stay are worth a copy
         self._batch_key = counts.batch_key if isinstance(counts, LazyCounts) else None
         self._remembered: dict[Hashable, Once[Any]] = {}
 
@@ -85,13 +87,18 @@ class Study:
             key: self._remembered[key] for key in self._remembered.keys() & {STORED}
         }
 
-    def keep(self, cells: np.ndarray, genes: np.ndarray, stored: np.ndarray) -> None:
-        """Drop cells and genes, by masks. `stored` is how many values each kept cell has left."""
-        kept = self.cells.select(cells).select_genes(genes).compacted(stored)
+    def keep(self, cells: np.ndarray, genes: np.ndarray, stored: np.ndarray | None = None) -> None:
+        """Drop cells and genes, by masks. `stored`, if known, counts each kept cell's values."""
+        kept = self.cells.select(cells).select_genes(genes)
+        if self.is_read_often and can_pack(kept):
+            packed = PackedRows(kept)
+            kept = replace(kept.compacted(np.diff(packed.offsets)), matrix=packed)
+        else:
+            kept = kept.compacted(kept.count_stored() if stored is None else stored)
         self.annotations = self.annotations.subset(cells, genes)
         self._counts = replace(self.dataset, cells=kept, annotations=self.annotations, inputs=None)
         self.results.follow(self.annotations)
-        self._remembered = {STORED: Once(lambda: stored)}
+        self._remembered = {STORED: Once(lambda: np.diff(kept.matrix.offsets))}
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """What one step computes from the counts, no other step or thread of the run repeats."""

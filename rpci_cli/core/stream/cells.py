@@ -251,7 +251,8 @@ def _load_and_call(
 ) -> Any:
     own = task.matrix_rows
     wanted = np.arange(own.start, own.stop) if isinstance(own, range) else own
-    counts = stack_rows([matrix.read(part) for part in np.split(wanted, task.cuts)])
+    cuts = [] if matrix.reads_any_rows else task.cuts
+    counts = stack_rows([matrix.read(part) for part in np.split(wanted, cuts)])
     depth = normalization.depth(counts) if task.depth is None else task.depth
     rows = np.arange(task.start, task.start + counts.n_rows)
     return function(Block(counts, rows, task.batch, depth, normalization), **task.per_cell)

@@ -19,6 +19,7 @@ class RowMatrix(ABC):
 
     n_columns: int
     offsets: np.ndarray  # int64: how many values are stored before each row, and in all
+    reads_any_rows = False  # in one call, whichever blocks they are from
 
     @property
     def n_rows(self) -> int:
@@ -169,6 +170,8 @@ class CompactedRows(RowMatrix):
     Sums are taken block by block, so they then round as they would in a file of these rows.
     """
 
+    reads_any_rows = True
+
     def __init__(self, whole: RowMatrix, rows: np.ndarray, stored: np.ndarray) -> None:
         self.whole, self.rows, self.whole_borders = whole, rows, whole.borders()
         self.offsets, self.n_columns = offsets_of(stored), whole.n_columns
@@ -178,5 +181,7 @@ class CompactedRows(RowMatrix):
 
     def read(self, rows: np.ndarray) -> Csr:
         wanted = self.rows[rows]
+        if self.whole.reads_any_rows:
+            return self.whole.read(wanted)
         cuts = np.flatnonzero(np.diff(np.searchsorted(self.whole_borders, wanted, "right"))) + 1
         return stack_rows([self.whole.read(part) for part in np.split(wanted, cuts)])

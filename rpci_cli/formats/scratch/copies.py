@@ -11,7 +11,7 @@ from typing import IO
 
 from rpci_cli.runtime.errors import DataError, RpciError, UsageError
 from rpci_cli.runtime.messages import log
-from rpci_cli.runtime.session import current, filling_scratch, scratch_folder
+from rpci_cli.runtime.session import current, filling_scratch, free_scratch, scratch_folder
 
 GIGABYTE = 10**9
 # All that comes out of one file, through every level of packing, stays within one of these.
@@ -35,10 +35,10 @@ class Allowance:
                 f"{self.file} unpacks to over {self.most_bytes / GIGABYTE:.1f} GB, which is over "
                 f"{MAX_GROWTH} times its size. If that is as it should be, unpack it yourself."
             )
-        if n_bytes > shutil.disk_usage(scratch := current().scratch).free:
+        if n_bytes > free_scratch():
             raise UsageError(
-                f"The scratch space in {scratch.parent} is too small to unpack {self.file}. "
-                "Point TMPDIR at a larger disk."
+                f"The scratch space in {current().scratch.parent} is too small to unpack "
+                f"{self.file}. Point TMPDIR at a larger disk."
             )
 
     def take(self, n_bytes: int) -> None:

@@ -65,10 +65,10 @@ class View:
         """As if the study had no other cells."""
         if self.selected.all():
             return self.sample
-        whole, rows = self.study.dataset, np.flatnonzero(self.selected)
+        whole = self.study.dataset
         part = Study.of(replace(whole, annotations=whole.annotations.without_matrices()))
         every_gene = np.ones(len(whole.cells.genes), bool)
-        part.keep(self.selected, every_gene, whole.cells.select(rows).count_stored())
+        part.keep(self.selected, every_gene)
         return CellSample.of(part, self.options)
 
     def groups(self, wanted: str, flag: str | None = None) -> Groups:

@@ -33,6 +33,7 @@ class Chain:
         self.source, self.is_as_in_source = start.path, not start.to_undo
         self.view, self.is_spoilt = _view_of(first.options), False
         self.study = _open(first, self.source, **dict.fromkeys(VIEW if start.path else ()))
+        self.study.is_read_often = True
         for step in start.to_undo:
             self.study.results.undo(step, start.added[step])
 

@@ -57,7 +57,7 @@ def drop_empty_droplets(study: Study, wanted: bool | None) -> None:
         found.append((batch, len(rows), n_cells, calls.lower, calls.knee))
     if found:
         log.info("The empty droplets are left out. --no-call-cells keeps them.")
-        study.keep(kept, np.ones(len(cells.genes), bool), cells.select(kept).count_stored())
+        study.keep(kept, np.ones(len(cells.genes), bool))
         columns = [keys.BATCH, "barcodes", "cells", "lower", "knee"]
         study.annotations.note(keys.CALLED_CELLS, pd.DataFrame(found, columns=columns))
         study.annotations.note(keys.KEEPS_DROPLETS, None)
