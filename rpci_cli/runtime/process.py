@@ -57,6 +57,13 @@ def keep_freed_memory() -> None:
         mallopt(M_ARENA_MAX, 1)  # or each thread would keep what it freed to itself
 
 
+def release_freed_memory() -> None:
+    """For when the work changes, since the gaps that it left won't fit what comes next."""
+    is_tuned = _is_ours and sys.platform == "linux"
+    if is_tuned and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 @contextmanager
 def hiding(*packages: str) -> Iterator[None]:
     """For the import of a library that loads these wherever it finds them, though we need none."""

@@ -51,7 +51,7 @@ def is_start_of(annotations: Annotations, part: str, whole: str) -> bool:
     first, both = numbers_in(annotations, part), numbers_in(annotations, whole)
     if first is None or both is None:
         return False
-    return np.array_equal(first, both[:, : first.shape[1]], equal_nan=True)
+    return _equal_arrays(first, both[:, : first.shape[1]])
 
 
 def sketch_of(annotations: Annotations, key: str) -> Sketch:
@@ -70,4 +70,7 @@ def _same(old: Any, new: Any) -> bool:
 
 
 def _equal_arrays(old: np.ndarray, new: np.ndarray) -> bool:
-    return old.dtype.kind in "biuf" and np.array_equal(old, new, equal_nan=True)
+    if old.dtype.kind not in "biuf":
+        return False
+    # Allowing for NaN copies both arrays, so it comes second.
+    return np.array_equal(old, new) or np.array_equal(old, new, equal_nan=True)

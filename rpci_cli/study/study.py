@@ -113,6 +113,9 @@ class Study:
         Its counts may still be in the page cache, where those of the file never were.
         """
         self._remembered = saved._remembered
+        for key, points in saved.annotations.obsm.items():
+            if isinstance(points, np.ndarray) and key in self.annotations.obsm:
+                self.annotations.obsm[key] = points
         if not with_counts or not self.has_counts:
             return
         cells = saved.cells.compacted(saved.remember(STORED, saved.cells.count_stored))

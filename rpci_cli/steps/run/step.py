@@ -8,6 +8,7 @@ from rpci_cli.formats.atomic import check_output
 from rpci_cli.options.report import ReportOptions, RunNotes
 from rpci_cli.options.run import RunOptions
 from rpci_cli.runtime.messages import log, noting_warnings
+from rpci_cli.runtime.process import release_freed_memory
 from rpci_cli.runtime.session import using_threads
 from rpci_cli.steps.registry import load_command
 from rpci_cli.steps.run.chain import Chain
@@ -136,6 +137,8 @@ class _Run:
         if is_last or chain.source in due.values():
             # The tables are made from the file that they will stand beside.
             self.chain, self.saved = None, chain
+            chain.study.annotations.obsp.clear()  # which is large, and read again only if needed
+            release_freed_memory()
 
     def _take_on_table(self, step: PlannedStep) -> None:
         self._announce(step)
