@@ -1,15 +1,15 @@
 """Checksums of cells and of coordinates, which don't depend on the order of the cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
 from rpci_cli.core.stream.sample import sample_cells
+from rpci_cli.runtime.shared_table import map_rows
 
 SKETCH_SIZE = 4096
-ROWS_AT_ONCE = 8192
 
 
 def hash_names(names: np.ndarray) -> np.ndarray:
@@ -18,11 +18,14 @@ def hash_names(names: np.ndarray) -> np.ndarray:
 
 def hash_rows(points: np.ndarray) -> np.ndarray:
     """Of the float32 values, so that saving them as float64 changes nothing."""
+    return np.concatenate(list(map_rows(_hash_some_rows, points)))
+
+
+def _hash_some_rows(_start: int, points: np.ndarray) -> np.ndarray:
     # Raw output of the generator, which NumPy keeps the same from version to version.
     factors = np.random.PCG64(0).random_raw(points.shape[1]) | np.uint64(1)
-    parts = np.split(points, range(ROWS_AT_ONCE, len(points), ROWS_AT_ONCE))
-    bits = (np.ascontiguousarray(part, np.float32).view(np.uint32) for part in parts)
-    return hash_array(np.concatenate([np.einsum("ij,j->i", part, factors) for part in bits]))
+    bits = np.ascontiguousarray(points, np.float32).view(np.uint32)
+    return hash_array(np.einsum("ij,j->i", bits, factors))
 
 
 def sum_hashes(hashes: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
@@ -54,6 +57,12 @@ class Sketch:
         rows = sample_cells(short, SKETCH_SIZE)
         return cls(len(hashes), short[rows], hash_names(names[rows]))
 
+    @classmethod
+    def of_points(cls, points: np.ndarray, names: np.ndarray) -> "Sketch":
+        """As `of` their rows' hashes, of which only the smallest leave a worker."""
+        rows, hashes = map(np.concatenate, zip(*map_rows(_smallest_hashes, points), strict=True))
+        return replace(cls.of(hashes, names[rows]), n_cells=len(points))
+
     def covers(self, hashes: np.ndarray, names: np.ndarray) -> bool:
         """Whether each of these cells has the row that it had, as far as it can tell."""
         short = _shortened(hashes)
@@ -63,6 +72,12 @@ class Sketch:
         present = present[present["name"].isin(self.owners)]
         both = known.merge(present.drop_duplicates("name", keep=False))
         return bool(np.isin(sampled, self.smallest).all() and both["then"].equals(both["now"]))
+
+
+def _smallest_hashes(start: int, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    hashes = _hash_some_rows(start, points)
+    rows = sample_cells(_shortened(hashes), SKETCH_SIZE)
+    return start + rows, hashes[rows]
 
 
 def _shortened(hashes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from rpci_cli.formats.columns import as_labels
 from rpci_cli.formats.h5ad.annotations import Annotations
 from rpci_cli.formats.h5ad.fill import Matrices
 from rpci_cli.formats.lazy.matrix import LazyMatrix
-from rpci_cli.study.checksums import Sketch, hash_rows
+from rpci_cli.study.checksums import Sketch
 
 
 def look_up(annotations: Annotations, place: str) -> Any:
@@ -55,9 +55,10 @@ def is_start_of(annotations: Annotations, part: str, whole: str) -> bool:
 
 
 def sketch_of(annotations: Annotations, key: str) -> Sketch:
-    points = numbers_in(annotations, key)
-    hashes = np.zeros(0, np.uint64) if points is None else hash_rows(points)
-    return Sketch.of(hashes, annotations.obs.index.to_numpy(object))
+    points, names = numbers_in(annotations, key), annotations.obs.index.to_numpy(object)
+    if points is None:
+        return Sketch.of(np.zeros(0, np.uint64), names)
+    return Sketch.of_points(points, names)
 
 
 def _same(old: Any, new: Any) -> bool:

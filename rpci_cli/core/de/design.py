@@ -50,9 +50,17 @@ def number_rows(keys: Iterable[np.ndarray]) -> np.ndarray:
     """A number from 0 per cell, which cells share where all their keys are equal."""
     numbers = np.zeros(1, np.int64)
     for key in keys:
-        values, own = np.unique(key, return_inverse=True)
-        numbers = np.unique(numbers * len(values) + own, return_inverse=True)[1]
+        own = _ranks(np.asarray(key))
+        numbers = _ranks(numbers * (own.max(initial=0) + 1) + own) if numbers.any() else own
     return numbers
+
+
+def _ranks(key: np.ndarray) -> np.ndarray:
+    """Of the distinct values. Codes need no sorting."""
+    if key.dtype.kind in "bi" and len(key) and 0 <= key.min() <= key.max() < len(key):
+        codes = key.astype(np.int64, copy=False)
+        return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+    return np.unique(key, return_inverse=True)[1]
 
 
 def row_means(rows: np.ndarray, values: np.ndarray) -> np.ndarray:

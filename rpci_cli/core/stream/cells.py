@@ -1,5 +1,6 @@
 """All the cells of a job, and the one way to pass over them: a map over blocks."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -208,16 +209,17 @@ class Cells:
         if 0 < len(self) <= MAX_SHARE_OF_A_SAMPLE * self.matrix.n_rows:
             offsets = self.matrix.offsets
             borders = block_borders(offsets_of(offsets[self.rows + 1] - offsets[self.rows]))
-        return [self._task(*ends, reads, per_cell) for ends in pairwise(borders.tolist())]
+        starts = reads.tolist()
+        return [self._task(*ends, starts, per_cell) for ends in pairwise(borders.tolist())]
 
     def _task(
-        self, start: int, stop: int, reads: np.ndarray, per_cell: dict[str, np.ndarray]
+        self, start: int, stop: int, reads: list[int], per_cell: dict[str, np.ndarray]
     ) -> "_Task":
         first, last = int(self.rows[start]), int(self.rows[stop - 1])
         return _Task(
             start,
             range(first, last + 1) if last - first < stop - start else self.rows[start:stop],
-            (reads[slice(*np.searchsorted(reads, [start + 1, stop]))] - start).tolist(),
+            [at - start for at in reads[bisect(reads, start) : bisect(reads, stop - 1)]],
             self.batch[start:stop],
             None if self.depth is None else self.depth[start:stop],
             {name: values[start:stop] for name, values in per_cell.items()},

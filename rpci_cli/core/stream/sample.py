@@ -8,9 +8,11 @@ import pandas as pd
 from pandas.util import hash_array
 
 from rpci_cli.core.stream.cells import Cells
+from rpci_cli.core.stream.chunks import in_chunks
 
 MIN_SAMPLE_PER_BATCH = 100
 CELLS_WANTED_PER_LABEL, MIN_LABELS_TAKEN = 40, 50
+NAMES_AT_ONCE = 1 << 14  # which stay in the cache between pandas' passes over them
 
 
 def hash_cells(names: np.ndarray, batch: pd.Categorical, seed: int) -> np.ndarray:
@@ -74,4 +76,5 @@ def sample_by_batch(cells: Cells, max_cells: int, seed: int) -> list[np.ndarray]
 
 
 def _hash(names: np.ndarray, seed: int) -> np.ndarray:
-    return hash_array(np.asarray(names, object), hash_key=f"{seed:016d}", categorize=False)
+    parts = in_chunks(np.asarray(names, object), NAMES_AT_ONCE)
+    return np.concatenate([hash_array(some, "utf8", f"{seed:016d}", False) for some in parts])

@@ -22,6 +22,7 @@ from rpci_cli.core.preprocess.value_kinds import (
     judge_cells,
 )
 from rpci_cli.core.stream.cells import Cells
+from rpci_cli.core.stream.chunks import rows_by
 from rpci_cli.core.stream.csr import Csr
 from rpci_cli.core.stream.matrix import MatrixView
 from rpci_cli.runtime.errors import DataError
@@ -76,7 +77,7 @@ def _name_fault(cells: Cells, group: np.ndarray) -> None:
 def _choose_groups(cells: Cells, samples: pd.Categorical) -> list[np.ndarray]:
     """The first cells of each batch of each input, and some along the way. Runs read fastest."""
     is_telling = np.diff(cells.matrix.offsets)[cells.rows] >= TELLING_SIZE
-    parts = pd.Series(cells.batch).groupby([cells.batch, samples.codes]).indices.values()
+    parts = rows_by(cells.batch, samples.codes)
     stride, groups = max(len(cells) // PLACES, CELLS_PER_GROUP), []
     for part in parts:
         rows = part[is_telling[part]] if is_telling[part].any() else part

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import h5py
-
 from rpci_cli.core.stream.cells import Block
 from rpci_cli.core.stream.gene_sums import raw_counts
 from rpci_cli.formats import keys
@@ -17,6 +15,7 @@ from rpci_cli.formats.h5ad.input_matrices import MatrixPlan, plan_matrices
 from rpci_cli.formats.h5ad.write_entries import EntryWriter
 from rpci_cli.formats.hdf5.files import open_hdf5, writing_hdf5
 from rpci_cli.formats.lazy.inputs import OnDisk
+from rpci_cli.runtime.shared_table import InFile, map_rows
 
 __all__ = ["Draft", "Matrices", "write_h5ad"]
 
@@ -49,7 +48,10 @@ class Draft:
             written = {place: OnDisk(file[place]) for some in self.made for place in some.values}
         plan = plan_matrices(annotations, written, _place_of_counts(self.made))
         with writing_hdf5(self.path, existing=True) as file:
-            _write_annotations(file, annotations, plan)
+            _write_annotations(writer := EntryWriter(file), annotations, plan)
+        for offset, table in writer.left_to_workers.items():
+            room = InFile(self.path, table.shape, offset)
+            room.finish(map_rows(room.put, table))
 
 
 def _without_false_counts(matrices: Matrices) -> Matrices:
@@ -71,8 +73,8 @@ def _place_of_counts(made: Sequence[Matrices]) -> str | None:
     return None
 
 
-def _write_annotations(file: h5py.File, annotations: Annotations, plan: MatrixPlan) -> None:
-    writer, obs, var = EntryWriter(file), annotations.obs, annotations.var
+def _write_annotations(writer: EntryWriter, annotations: Annotations, plan: MatrixPlan) -> None:
+    file, obs, var = writer.file, annotations.obs, annotations.var
     for part in ("obs", "var", "obsp", "varp", "uns"):
         writer.write(part, getattr(annotations, part))
     # anndata demands that a table's rows are named as the cells or genes now are.

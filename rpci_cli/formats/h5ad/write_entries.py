@@ -15,6 +15,7 @@ from rpci_cli.formats.lazy.inputs import InMemory, OnDisk
 from rpci_cli.formats.lazy.matrix import LazyMatrix, row_blocks
 from rpci_cli.runtime.messages import track
 from rpci_cli.runtime.session import thread_map
+from rpci_cli.runtime.shared_table import file_of
 
 SPARSE_ARRAYS = ("data", "indices", "indptr")
 
@@ -43,6 +44,7 @@ class EntryWriter:
     def __init__(self, file: h5py.File) -> None:
         self.file = file
         self.copies: dict[tuple[Any, ...], str] = {}  # by the original's file and address
+        self.left_to_workers: dict[int, np.ndarray] = {}  # by where its room in the file starts
 
     def write(self, place: str, entry: Any, index: pd.Index | None = None) -> None:
         """An entry, or a mapping of them at any depth. Tables' rows are named by `index`."""
@@ -53,6 +55,10 @@ class EntryWriter:
                 self.write(f"{place}/{str(key).replace('/', '_')}", item, index)
         elif isinstance(entry, LazyMatrix):
             self.write_matrix(place, entry)
+        elif file_of(entry):
+            self.file[place] = room = empty_array(self.file, entry.shape, "<f4")
+            mark(room, "array")
+            self.left_to_workers[room.id.get_offset()] = entry
         elif isinstance(entry, LazyElement) and index is None and entry.rows is None:
             with entry.place.opened_for_copying() as element:
                 self.file.copy(element, place, expand_soft=True, expand_external=True)

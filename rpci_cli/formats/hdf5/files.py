@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 
 import h5py
@@ -13,6 +14,7 @@ from rpci_cli.runtime.errors import DataError, damaged
 
 MALFORMED = (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError)
 MAX_EXPANSION = 10_000  # gzip packs at most 1,032 to 1
+TEXTS_AT_ONCE = 1 << 14
 
 
 def open_hdf5(path: Path) -> h5py.File:
@@ -68,8 +70,19 @@ def read_values(dataset: h5py.Dataset, field: str | None = None) -> np.ndarray:
     """A small dataset, or one field of its records, with text as `str`."""
     check_declared_size(dataset)
     if field is None and h5py.check_string_dtype(dataset.dtype):
-        return dataset.asstr("utf-8", "replace")[()]
+        return _read_text(dataset)
     values = dataset[() if field is None else field]
     if values.dtype.kind in "SO":
         return np.char.decode(values.astype("S"), "utf-8", "replace").astype(object)
     return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def _read_text(dataset: h5py.Dataset) -> np.ndarray:
+    """In parts, since on its way each text is held twice more."""
+    if dataset.ndim != 1:
+        return dataset.asstr("utf-8", "replace")[()]
+    texts = np.empty(len(dataset), object)
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        part = slice(start, start + TEXTS_AT_ONCE)
+        texts[part] = list(map(bytes.decode, dataset[part], repeat("utf-8"), repeat("replace")))
+    return texts

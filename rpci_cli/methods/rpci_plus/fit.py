@@ -16,7 +16,7 @@ from rpci_cli.methods.rpci_plus.noise import with_even_noise
 from rpci_cli.methods.rpci_plus.put_back import memberships_of, offsets_of_all, put_back
 from rpci_cli.methods.rpci_plus.search import find_differences
 from rpci_cli.methods.rpci_plus.settings import PlusSettings
-from rpci_cli.methods.rpci_plus.signature import Membership
+from rpci_cli.methods.rpci_plus.signature import Membership, find_members
 from rpci_cli.methods.rpci_plus.space import find_loadings, locate_sample, locator
 from rpci_cli.methods.rpci_plus.tally import tally_counts
 
@@ -51,12 +51,9 @@ class Fit:
     differences: list[Difference]
     memberships: list[list[Membership]]  # per batch
     offsets: np.ndarray  # differences x added dimensions
+    aligned: np.ndarray
     embedding: np.ndarray  # the aligned dimensions, then the added ones
     members: list[np.ndarray]  # per difference: the cells that likely have it
-
-    @property
-    def aligned(self) -> np.ndarray:
-        return self.embedding[:, : self.frame.axes.shape[1]]
 
 
 def fit_plus(cells: Cells, plan: Plan) -> Fit:
@@ -81,15 +78,14 @@ def fit_plus(cells: Cells, plan: Plan) -> Fit:
     frame = Frame.of(points, alignment.metric, width)
     hoods = find_neighbourhoods(frame.embed(points), cells.n_batches, settings)
     embedder = Embedder(locator(space_genes, loadings), alignment.shifts, frame, hoods)
-    embedding, member = embedder.embed(cells, added_width)
-    added = embedding[:, frame.axes.shape[1] :]
+    aligned, member = embedder.embed(cells)
 
     tested = TalliedCells(cells, plan.genes, sample(settings.tested_cells), member)
     tallies = tally_counts(cells, plan.genes, tested.rows, member, len(hoods.centres))
     differences, batches = find_differences(tallies, tested, plan.conditions, hoods, settings)
     memberships = memberships_of(differences, batches)
     offsets = offsets_of_all(differences, added_width, settings.height * hoods.variance**0.5)
-    members = put_back(cells, plan.genes, member, memberships, offsets, added)
+    members = find_members(cells, plan.genes, member, memberships, len(differences))
     return Fit(
         cells,
         plan,
@@ -100,6 +96,7 @@ def fit_plus(cells: Cells, plan: Plan) -> Fit:
         differences,
         memberships,
         offsets,
-        embedding,
-        members,
+        aligned,
+        put_back(aligned, members, offsets),
+        [own.likely for own in members],
     )

@@ -13,8 +13,8 @@ from rpci_cli.methods.rpci_plus.model import Model
 from rpci_cli.methods.rpci_plus.new_differences import adopt_known, find_novel, only_measured
 from rpci_cli.methods.rpci_plus.new_types import of_new_types
 from rpci_cli.methods.rpci_plus.placement import place_batch
-from rpci_cli.methods.rpci_plus.put_back import put_back
-from rpci_cli.methods.rpci_plus.signature import Membership
+from rpci_cli.methods.rpci_plus.put_back import add_offsets
+from rpci_cli.methods.rpci_plus.signature import Membership, find_members
 from rpci_cli.methods.rpci_plus.space import locate_cells
 from rpci_cli.methods.rpci_plus.tally import Tally, tally_counts
 
@@ -74,9 +74,10 @@ def project_batches(cells: Cells, columns: np.ndarray, model: Model, seed: int) 
         if not is_sorted[number]:
             uncovered[own] |= of_new_types(own, aligned, rest, count, model, measured)
     on_present = [[_on_genes(one, present) for one in own] for own in memberships]
-    members = put_back(cells, columns[present], member, on_present, np.array(offsets), added)
+    members = find_members(cells, columns[present], member, on_present, len(offsets))
+    add_offsets(members, np.array(offsets), 0, added)
     for changed in members[len(model.differences) :]:
-        uncovered[changed] = True
+        uncovered[changed.likely] = True
 
     order, tables = np.argsort(np.concatenate(shuffled)), [vars(one).values() for one in transfers]
     transfer = Transfer(*(np.concatenate(parts)[order] for parts in zip(*tables, strict=True)))

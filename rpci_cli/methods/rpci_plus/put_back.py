@@ -8,13 +8,15 @@ With its neighbourhood's changed share p, and the variance v within neighbourhoo
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from rpci_cli.core.stream.cells import Cells
 from rpci_cli.methods.rpci_plus.batches import Batches
 from rpci_cli.methods.rpci_plus.differences import Difference
-from rpci_cli.methods.rpci_plus.signature import Membership, find_members, sure_folds
+from rpci_cli.methods.rpci_plus.signature import Members, Membership, sure_folds
+from rpci_cli.runtime.shared_table import Table, empty_table, map_rows
+from rpci_cli.runtime.whole_pages import Piece
 
 MAX_STRENGTH = 3  # beyond it, cells are apart whatever the distance
 
@@ -46,17 +48,24 @@ def memberships_of(differences: Sequence[Difference], batches: Batches) -> list[
     return found
 
 
-def put_back(
-    cells: Cells,
-    genes: np.ndarray,
-    member: np.ndarray,
-    memberships: Sequence[Sequence[Membership]],
-    offsets: np.ndarray,
-    added: np.ndarray,
-) -> list[np.ndarray]:
-    """Fills `added`, and gives for each difference the cells that likely have it."""
-    likely: list[list[np.ndarray]] = [[np.zeros(0, int)] for _ in offsets]
-    for number, rows, chances in find_members(cells, genes, member, memberships):
-        added[rows] += chances[:, None] * offsets[number]
-        likely[number].append(rows[chances > 0.5])
-    return list(map(np.concatenate, likely))
+def put_back(aligned: np.ndarray, members: Sequence[Members], offsets: np.ndarray) -> np.ndarray:
+    """The aligned dimensions, then the added ones. The other two have an entry per difference."""
+    table = empty_table(len(aligned), aligned.shape[1] + offsets.shape[1])
+    return table.filled(map_rows(partial(_widen, table, members, offsets), aligned))
+
+
+def _widen(
+    table: Table, members: Sequence[Members], offsets: np.ndarray, start: int, aligned: np.ndarray
+) -> list[Piece]:
+    added = np.zeros((len(aligned), offsets.shape[1]), np.float32)
+    add_offsets(members, offsets, start, added)
+    return table.put(start, np.hstack([aligned, added]))
+
+
+def add_offsets(
+    members: Sequence[Members], offsets: np.ndarray, start: int, added: np.ndarray
+) -> None:
+    """To the added dimensions of the cells from `start` on."""
+    for own, offset in zip(members, offsets, strict=True):
+        here = slice(*own.rows.searchsorted([start, start + len(added)]))
+        added[own.rows[here] - start] += own.chances[here, None] * offset

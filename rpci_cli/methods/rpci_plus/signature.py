@@ -117,19 +117,43 @@ class Membership:
         return odds / (1 + odds)
 
 
+@dataclass(frozen=True)
+class Members:
+    """The cells that may have one difference."""
+
+    rows: np.ndarray  # ascending
+    chances: np.ndarray
+
+    @property
+    def likely(self) -> np.ndarray:
+        return self.rows[self.chances > 0.5]
+
+
 def find_members(
-    cells: Cells, genes: np.ndarray, member: np.ndarray, memberships: Sequence[Sequence[Membership]]
-) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    """One pass over the cells that may have a difference. Gives its number, rows and chances."""
+    cells: Cells,
+    genes: np.ndarray,
+    member: np.ndarray,
+    memberships: Sequence[Sequence[Membership]],
+    n_differences: int,
+) -> list[Members]:
+    """One pass over the cells that may have a difference."""
     inside = np.zeros((len(memberships), member.max() + 1), bool)
     for reach, own in zip(inside, memberships, strict=True):
         for membership in own:
             reach |= membership.prior[: len(reach)] > 0
-    if not len(rows := np.flatnonzero(inside[cells.batch, member])):
-        return []
-    job = partial(_chances_in_block, genes, memberships)
-    blocks = cells.select(rows).map(job, "Finding the changed cells", member=member[rows])
-    return [(number, rows[own], chances) for found in blocks for number, own, chances in found]
+    parts = [[Members(np.zeros(0, int), np.zeros(0, np.float32))] for _ in range(n_differences)]
+    if len(rows := np.flatnonzero(inside[cells.batch, member])):
+        job = partial(_chances_in_block, genes, memberships)
+        for found in cells.select(rows).map(job, "Finding the changed cells", member=member[rows]):
+            for number, places, chances in found:
+                parts[number].append(Members(rows[places], chances))
+    return list(map(_joined, parts))
+
+
+def _joined(parts: list[Members]) -> Members:
+    rows = np.concatenate([part.rows for part in parts])
+    order = np.argsort(rows, kind="stable")
+    return Members(rows[order], np.concatenate([part.chances for part in parts])[order])
 
 
 def _chances_in_block(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rpci_cli.core.de.replicates import NOBODY, is_named
+from rpci_cli.core.stream.chunks import rows_by
 from rpci_cli.formats import keys
 from rpci_cli.formats.columns import find_column
 from rpci_cli.formats.dataset.batches import names_cells
@@ -25,7 +26,7 @@ def split_by(study: Study, columns: Iterable[str]) -> list[np.ndarray]:
     # A column with gaps was made for the cells alone, as by sorting out pooled samples.
     whole = [obs[key] for key in columns if key in obs and not obs[key].hasnans]
     labels = [pd.Categorical(column).codes for column in whole]
-    return _groups(labels + ([] if inputs is None else [inputs.codes]))
+    return rows_by(*labels, *([] if inputs is None else [inputs.codes]))
 
 
 def doublet_captures(study: Study, wanted: str | None) -> list[np.ndarray]:
@@ -33,7 +34,7 @@ def doublet_captures(study: Study, wanted: str | None) -> list[np.ndarray]:
     obs = study.annotations.obs
     key = study.column_key(wanted, "--capture-key") if wanted else find_column(obs, CAPTURE)
     if key and not (flaw := _flaw_of(labels := study.labels(key))):
-        return _groups([labels.codes])
+        return rows_by(labels.codes)
     if wanted:
         raise DataError(
             f"The column '{key}' of {study.name} {flaw}. Mend it, or leave out --capture-key."
@@ -57,7 +58,3 @@ def _splits_captures(study: Study, key: str) -> bool:
         return False
     sizes = pd.Series(labels).value_counts()
     return key == keys.GEM_GROUP or sizes.median() >= MIN_USUAL_CELLS
-
-
-def _groups(labels: list[np.ndarray]) -> list[np.ndarray]:
-    return list(pd.Series(labels[0]).groupby(labels).indices.values())

@@ -3,7 +3,8 @@ import pytest
 import scipy.sparse as sp
 from support.counts import random_counts
 
-from rpci_cli.core.stream.chunks import gathered
+from rpci_cli.core.de.design import number_rows
+from rpci_cli.core.stream.chunks import gathered, rows_by
 from rpci_cli.core.stream.csr import Csr
 from rpci_cli.core.stream.normalize import log_normalize
 from rpci_cli.core.stream.tidy import BadEntry, tidy
@@ -62,3 +63,13 @@ def test_parts_are_gathered_in_order_until_they_are_enough(seed):
     assert [size for run in runs for size in run] == sizes
     assert all(sum(run) >= 10 for run in runs[:-1])
     assert all(run and sum(run[:-1]) < 10 for run in runs)
+
+
+def test_rows_are_grouped_and_numbered_in_the_order_of_their_codes(seed):
+    rng = np.random.default_rng(seed)
+    codes = [rng.integers(low, high, 60) for low, high in ((0, 1), (2, 5), (-1, 1), (99, 101))]
+    codes = [(*codes, rng.random(60) < 0.5)[at] for at in rng.permutation(5)[: seed % 4 + 1]]
+    numbers = np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1]
+    np.testing.assert_array_equal(number_rows(codes), numbers)
+    expected = [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
+    np.testing.assert_equal(rows_by(*codes), expected)

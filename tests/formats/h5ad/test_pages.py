@@ -11,9 +11,9 @@ from support.writers import draw, read
 from rpci_cli.core.stream import cells, matrix
 from rpci_cli.core.stream.cells import Block
 from rpci_cli.core.stream.gene_sums import raw_counts
-from rpci_cli.formats.h5ad import fill
 from rpci_cli.formats.h5ad.fill import Matrices
 from rpci_cli.formats.h5ad.write import write_h5ad
+from rpci_cli.runtime import whole_pages
 from rpci_cli.runtime.session import running
 
 PAGE = 65536
@@ -44,13 +44,13 @@ def test_each_page_has_one_writer(tmp_path, monkeypatch, values_per_block, block
     dataset, executor, path = read(data)[0], EachRunElsewhere(), tmp_path / "out.h5ad"
     values = {"X": Block.normalized, "layers/counts": raw_counts}
     matrices = Matrices(dataset.cells, dataset.cells.count_stored(), values)
-    ranges, write_at = [], fill.write_at
+    ranges, write_at = [], whole_pages.write_at
 
-    def recorded(file, place, piece):
+    def recorded(path, place, piece):
         ranges.append((executor.writer, place, len(piece)))
-        write_at(file, place, piece)
+        write_at(path, place, piece)
 
-    monkeypatch.setattr(fill, "write_at", recorded)
+    monkeypatch.setattr(whole_pages, "write_at", recorded)
     with running(1) as session:
         session.executor = executor
         write_h5ad(path, dataset.annotations, matrices)

@@ -20,6 +20,7 @@ from rpci_cli.formats.dataset.combine import combine
 from rpci_cli.formats.dataset.inputs import list_sources
 from rpci_cli.formats.readers.base import Reading
 from rpci_cli.options.integrate import IntegrateOptions
+from rpci_cli.runtime import shared_table
 from rpci_cli.runtime.elsewhere import on_workers
 from rpci_cli.runtime.executor import Threads
 from rpci_cli.runtime.messages import log, noting_warnings
@@ -42,11 +43,12 @@ def dask():
 def many_blocks(monkeypatch):
     monkeypatch.setattr(matrix, "VALUES_PER_BLOCK", 1 << 14)
     monkeypatch.setattr(cells, "BLOCKS_PER_RUN", 3)
+    monkeypatch.setattr(shared_table, "ROWS_PER_JOB", 700)
 
 
 def assert_same(ours, theirs):
-    key = ours.uns["default_embedding"]
-    np.testing.assert_array_equal(ours.obsm[key], theirs.obsm[key])
+    np.testing.assert_equal(dict(ours.obsm), dict(theirs.obsm))
+    assert ours.obs.equals(theirs.obs)
     for name in ours.layers:
         assert (ours.layers[name] != theirs.layers[name]).nnz == 0
     assert (ours.X != theirs.X).nnz == 0
@@ -55,6 +57,30 @@ def assert_same(ours, theirs):
 def test_dask_gives_what_threads_give(rpci, simulated, tmp_path):
     rpci("correct-genes", simulated, "--executor", "dask", "-o", tmp_path / "out.h5ad")
     assert_same(ad.read_h5ad(tmp_path / "out.h5ad"), rpci_cli.correct_genes(simulated))
+    assert [path.name for path in tmp_path.iterdir()] == ["out.h5ad"]
+
+
+def test_a_whole_run_gives_what_threads_give(rpci, simulated, tmp_path):
+    folders = {executor: tmp_path / executor for executor in ("dask", "threads")}
+    for executor, folder in folders.items():
+        rpci("run", simulated, "--executor", executor, "-o", folder)
+    assert_same(*(ad.read_h5ad(folder / "clustered.h5ad") for folder in folders.values()))
+    ours, theirs = ({path.name for path in folder.iterdir()} for folder in folders.values())
+    assert ours == theirs
+    tables = [(folder / "markers.tsv").read_bytes() for folder in folders.values()]
+    assert tables[0] == tables[1]
+
+
+def test_coordinates_stay_in_the_workers_file(dask, simulated):
+    options = IntegrateOptions(inputs=[simulated])
+    with running() as session:
+        session.executor, step = dask, load_command("integrate")
+        step.take(study := step.open(options), options)
+        for key in ("X_rpci_plus", "X_aligned"):
+            points = study.annotations.obsm[key]
+            assert (table := shared_table.file_of(points))
+            assert not any(map(shared_table.file_of, (points[1:], points[:, :3], points + 1)))
+    assert not table.path.exists()
 
 
 def test_it_listens_on_loopback_only_and_with_tls(dask):
@@ -70,6 +96,7 @@ class KillsAWorker:
 
     def __init__(self, dask, passes):
         self.dask, self.passes, self.started, self.killed = dask, passes, 0, 0
+        self.n_workers = len(dask.client.nthreads())
 
     def map(self, job, items):
         return self._killing(self.dask.map(job, items))
@@ -81,6 +108,7 @@ class KillsAWorker:
         self.started += 1
         for number, result in enumerate(results):
             if number == 0 and self.started in self.passes:
+                self.dask.client.wait_for_workers(self.n_workers)
                 os.kill(next(iter(self.dask.client.run(os.getpid).values())), signal.SIGKILL)
                 self.killed += 1
             yield result
@@ -91,11 +119,10 @@ def test_a_killed_worker_changes_nothing(dask, simulated, tmp_path):
     with running() as session:
         session.executor = counter = KillsAWorker(dask, ())
         load_command("integrate")(options)
-        # While summing, and while writing.
-        session.executor = killer = KillsAWorker(dask, (1, counter.started))
+        session.executor = killer = KillsAWorker(dask, range(1, counter.started + 1))
         load_command("integrate")(options)
     assert_same(ad.read_h5ad(options.output), rpci_cli.integrate(simulated))
-    assert killer.killed == 2
+    assert killer.killed == counter.started
 
 
 def test_sums_are_those_of_threads_to_the_last_bit(dask, monkeypatch):

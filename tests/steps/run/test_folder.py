@@ -14,9 +14,8 @@ import pytest
 
 import rpci_cli
 from rpci_cli.core.metrics import scores
-from rpci_cli.formats.h5ad import fill
 from rpci_cli.methods.rpci_plus import method
-from rpci_cli.runtime import session
+from rpci_cli.runtime import session, whole_pages
 from rpci_cli.runtime.errors import DataError
 from rpci_cli.steps import embed
 from rpci_cli.steps.shared import choices, inputs
@@ -368,7 +367,7 @@ def test_a_disk_that_fills_during_the_early_write_is_named(run, two_threads, mon
     def fail(*_):
         raise OSError(errno.ENOSPC, "")
 
-    monkeypatch.setattr(fill, "write_at", fail)
+    monkeypatch.setattr(whole_pages, "write_at", fail)
     run(*two_threads, code=2)
     assert "clustered.h5ad couldn't be written: No space left" in run.stderr
     assert not [path for path in Path("out").iterdir() if path.suffix in (".h5ad", ".partial")]

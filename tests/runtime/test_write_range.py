@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 
-from rpci_cli.formats.write_range import MIN_UNCACHED, PAGE, UNCACHED, write_at
+from rpci_cli.runtime.write_range import MIN_UNCACHED, PAGE, UNCACHED, write_at
 
 RANGES = [(0, MIN_UNCACHED), (PAGE, 2 * MIN_UNCACHED), (1, MIN_UNCACHED), (PAGE, 5), (PAGE, 0)]
 
