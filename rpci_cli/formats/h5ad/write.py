@@ -15,7 +15,6 @@ from rpci_cli.formats.h5ad.input_matrices import MatrixPlan, plan_matrices
 from rpci_cli.formats.h5ad.write_entries import EntryWriter
 from rpci_cli.formats.hdf5.files import open_hdf5, writing_hdf5
 from rpci_cli.formats.lazy.inputs import OnDisk
-from rpci_cli.runtime.shared_table import InFile, map_rows
 
 __all__ = ["Draft", "Matrices", "write_h5ad"]
 
@@ -49,9 +48,7 @@ class Draft:
         plan = plan_matrices(annotations, written, _place_of_counts(self.made))
         with writing_hdf5(self.path, existing=True) as file:
             _write_annotations(writer := EntryWriter(file), annotations, plan)
-        for offset, table in writer.left_to_workers.items():
-            room = InFile(self.path, table.shape, offset)
-            room.finish(map_rows(room.put, table))
+        writer.fill_rooms(self.path)
 
 
 def _without_false_counts(matrices: Matrices) -> Matrices:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -9,13 +10,16 @@ import numpy as np
 import pandas as pd
 
 from rpci_cli.core.stream.csr import offsets_of
+from rpci_cli.formats.h5ad.copy_vector import copy_vector, long_vector
 from rpci_cli.formats.h5ad.elements import mark, write_element
 from rpci_cli.formats.h5ad.entries import LazyElement, loaded
+from rpci_cli.formats.hdf5.place import Place
+from rpci_cli.formats.hdf5.vector import Vector
 from rpci_cli.formats.lazy.inputs import InMemory, OnDisk
 from rpci_cli.formats.lazy.matrix import LazyMatrix, row_blocks
 from rpci_cli.runtime.messages import track
 from rpci_cli.runtime.session import thread_map
-from rpci_cli.runtime.shared_table import file_of
+from rpci_cli.runtime.shared_table import InFile, file_of, map_rows
 
 SPARSE_ARRAYS = ("data", "indices", "indptr")
 
@@ -45,6 +49,7 @@ class EntryWriter:
         self.file = file
         self.copies: dict[tuple[Any, ...], str] = {}  # by the original's file and address
         self.left_to_workers: dict[int, np.ndarray] = {}  # by where its room in the file starts
+        self.left_to_copy: dict[int, tuple[Vector, Place]] = {}  # likewise
 
     def write(self, place: str, entry: Any, index: pd.Index | None = None) -> None:
         """An entry, or a mapping of them at any depth. Tables' rows are named by `index`."""
@@ -87,25 +92,38 @@ class EntryWriter:
         source = self.file[original]
         sparse_group(self.file, place, source.attrs["shape"]).update(source)
 
+    def fill_rooms(self, path: Path) -> None:
+        """Writes what was only given room, once HDF5 has closed the file."""
+        for offset, (vector, source) in self.left_to_copy.items():
+            copy_vector(vector, path, offset)
+            source.check_unchanged()
+        for offset, table in self.left_to_workers.items():
+            room = InFile(path, table.shape, offset)
+            room.finish(map_rows(room.put, table))
+
     def _copy(self, place: str, matrix: OnDisk) -> None:
         with matrix.place.opened_for_copying() as element:
             if matrix.dense:
-                self._copy_array(element, place)
+                self._copy_array(element, matrix.place, place)
                 mark(self.file[place], "array")
                 return
             arrays = matrix.checked_arrays(element)
             sparse_group(self.file, place, matrix.shape, str(matrix.layout))
             for name, array in arrays.items():
-                self._copy_array(array, f"{place}/{name}")
+                self._copy_array(array, matrix.place, f"{place}/{name}")
 
-    def _copy_array(self, array: h5py.Dataset, place: str) -> None:
+    def _copy_array(self, array: h5py.Dataset, source: Place, place: str) -> None:
         """What several matrices shared in their input, they share again."""
         identity = array.file.filename, h5py.h5o.get_info(array.id).addr
         if identity in self.copies:
             self.file[place] = self.file[self.copies[identity]]
+        # Of a file that its owner is still writing to, only HDF5 has the latest values.
+        elif source.stamp and (vector := long_vector(array)):
+            self.file[place] = room = empty_array(self.file, array.shape, array.dtype)
+            self.left_to_copy[room.id.get_offset()] = vector, source
         else:
             self.file.copy(array, place, without_attrs=True)
-            self.copies[identity] = place
+        self.copies.setdefault(identity, place)
 
     def _stream_sparse(self, place: str, matrix: LazyMatrix, pattern: str | None) -> None:
         group = sparse_group(self.file, place, matrix.shape)

@@ -24,13 +24,16 @@ class Place:
         path = Path(file.filename).resolve()
         return cls(path, element.name, _stamp(path) if file.mode == "r" else None)
 
+    def check_unchanged(self) -> None:
+        if self.stamp not in (None, _stamp(self.path)):
+            raise DataError(
+                f"{self.path} changed while it was being read. Run again once it is complete."
+            )
+
     @contextmanager
     def opened(self) -> Iterator[Any]:
         with reading_hdf5(self.path) as file:
-            if self.stamp not in (None, _stamp(self.path)):
-                raise DataError(
-                    f"{self.path} changed while it was being read. Run again once it is complete."
-                )
+            self.check_unchanged()
             yield file[self.name]
 
     @contextmanager
