@@ -227,14 +227,14 @@ def test_among_several_levels_a_gene_is_listed_with_the_two_that_differ(dosed, t
     _, page = report_with_tests(dosed, tmp_path, group_key="condition", within="cell_type")
     assert page.says("up to 6 samples, with each batch as a replicate")
     (sentence,) = (text for text in page.texts if text.startswith("Top genes"))
-    sentence = re.sub(r" \(in [^)]*\)", "", sentence)
+    sentence = re.sub(r" \((each )?in [^)]*\)", "", sentence)
     listed = re.findall(r"higher in (\w+) than in (\w+): ([^;.]+)", sentence)
     assert {"treated_b", "treated_c"} <= {level for *pair, _ in listed for level in pair}
     by = [dosed.obs["condition"], dosed.obs["cell_type"]]
     sums = dosed.to_df("counts").groupby(by, observed=True).sum()
     shares = sums.div(sums.sum(axis=1), axis=0)
     for high, low, genes in listed:
-        assert ((shares.loc[high] / shares.loc[low])[genes.split(", ")].max() > 2).all()
+        assert ((shares.loc[high] / shares.loc[low])[re.split(", | and ", genes)].max() > 2).all()
 
 
 def test_a_trend_and_numbered_groups_are_named_with_their_columns(dosed, tmp_path):
@@ -250,7 +250,7 @@ def test_the_findings_say_where_their_genes_and_sets_changed(dosed, tmp_path):
     tests = rpci_cli.de(dosed, **design).astype({"within": str, "gene": str})
     raised = tests.query("within == 'c' and log2fc > 0")["gene"][:15]
     (tmp_path / "sets.gmt").write_text("\t".join(["response", "na", *raised]))
-    places = {"GENE20": ["a", "b", "c"], "GENE21": ["a", "c"], "GENE22": ["b"]}
+    places = {"GENE20": ["a", "b", "c"], "GENE21": ["a", "c"], "GENE22": ["b"], "GENE23": ["b"]}
     pairs = zip(tests["gene"], tests["within"], strict=True)
     tests["significant"] = [within in places.get(gene, []) for gene, within in pairs]
     tests.loc[tests["significant"], "log2fc"] = 2
@@ -258,7 +258,12 @@ def test_the_findings_say_where_their_genes_and_sets_changed(dosed, tmp_path):
     rpci_cli.enrich(paths["de"], gene_sets=tmp_path / "sets.gmt", output=paths["enriched"])
     rpci_cli.report(dosed, **paths, max_cells=100, output=tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text())
-    assert page.says("treated_c: GENE20 (in 3 cell types), GENE21 (in a and c), GENE22 (in b).")
+    assert page.says("tested genes differ in at least one cell type")
+    assert page.says("3 in b, 2 in a and 2 in c.")
+    assert page.says("treated_c: GENE20 (in 3 cell types), GENE21 (in a and c), GENE2")
+    assert page.says("GENE22 and GENE23 (each in b).") or page.says(
+        "GENE23 and GENE22 (each in b)."
+    )
     assert page.says("higher in treated_c: response (in c).")
 
 
@@ -353,7 +358,8 @@ WHERE = "paired where a donor has two samples with enough cells"
         (["partly paired, using the 6 pairs"], f"{WHERE} (6 pairs)"),
         (["partly paired, using the 6 pairs", "paired"], WHERE),
         (["partly paired, using the 5 pairs, adjusted for sex"] * 2, f"{WHERE}, adjusted for sex"),
-        (["unpaired", "paired", "paired"], "and in 2 of 3 groups paired"),
+        (["unpaired", "paired", "paired"], "paired, except in 0"),
+        (["paired"] * 4 + ["unpaired"] * 3, "paired, except in 4, 5 and 6"),
     ],
 )
 def test_one_groups_pairs_are_not_given_as_those_of_all(terms, words):

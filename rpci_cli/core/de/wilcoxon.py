@@ -16,26 +16,28 @@ def sort_values(panel: Csr, groups: np.ndarray) -> np.ndarray:
     The bits of positive floats sort as the floats do, and NumPy sorts integers with vector
     instructions, many times faster than it finds an order.
     """
-    pairs = np.empty((len(panel.values), 2), np.int32)
-    _pair(panel.indices, panel.values.view(np.int32), groups.astype(np.int32, copy=False), pairs)
-    _sort_rows(panel.indptr, pairs.view(np.int64).ravel())
-    return pairs
+    keys = _sorted_keys(panel, groups, 32, 0, np.uint64)
+    return keys.view(np.int32).reshape(-1, 2)
 
 
-def _sorted_keys(panel: Csr, groups: np.ndarray, group_bits: int) -> np.ndarray:
-    """As `sort_values`, but in one number each. Logs lie so close that 32 bits mostly do."""
+def _shortest_sorted_keys(panel: Csr, groups: np.ndarray, group_bits: int) -> np.ndarray:
+    """Logs lie so close together that 32 bits mostly hold both a value and a group."""
     bits = panel.values.view(np.int32)
     lowest, highest = (int(bits.min()), int(bits.max())) if len(bits) else (0, 0)
     is_narrow = (highest - lowest).bit_length() + group_bits <= 32
-    keys = np.empty(len(bits), np.uint32 if is_narrow else np.uint64)
+    return _sorted_keys(panel, groups, group_bits, lowest, np.uint32 if is_narrow else np.uint64)
+
+
+def _sorted_keys(
+    panel: Csr, groups: np.ndarray, group_bits: int, lowest: int, dtype: type
+) -> np.ndarray:
+    """One number for each value: its bits less `lowest`, and below them its group."""
+    bits = panel.values.view(np.int32)
+    keys: np.ndarray = np.empty(len(bits), dtype)
     _pack(panel.indices, bits, lowest, groups.astype(np.int32, copy=False), group_bits, keys)
-    _sort_rows(panel.indptr, keys)
-    return keys
-
-
-def _sort_rows(indptr: np.ndarray, keys: np.ndarray) -> None:
-    for start, stop in pairwise(indptr.tolist()):
+    for start, stop in pairwise(panel.indptr.tolist()):
         keys[start:stop].sort()
+    return keys
 
 
 def count_measured(groups: np.ndarray, batch: np.ndarray, measured: np.ndarray) -> np.ndarray:
@@ -60,7 +62,8 @@ def rank_scores_and_areas(
     zeros = n - np.diff(panel.indptr)
     lead, ties = np.zeros((panel.n_rows, len(sizes))), zeros**3 - zeros
     group_bits = (len(sizes) - 1).bit_length()
-    _sum_ranks(panel.indptr, _sorted_keys(panel, groups, group_bits), group_bits, zeros, lead, ties)
+    keys = _shortest_sorted_keys(panel, groups, group_bits)
+    _sum_ranks(panel.indptr, keys, group_bits, zeros, lead, ties)
     excess = lead.T - sizes * (n - zeros) / 2
     variance = sizes * (n - sizes) / 12 * (n + 1 - ties / np.maximum(n * (n - 1), 1))
     corrected = np.sign(excess) * np.maximum(np.abs(excess) - 0.5, 0)
@@ -84,12 +87,6 @@ class Wilcoxon:
 
     def conclude(self, measures: np.ndarray) -> Outcome:
         return rank_outcome(measures[0])
-
-
-@kernel
-def _pair(cells: np.ndarray, bits: np.ndarray, groups: np.ndarray, pairs: np.ndarray) -> None:
-    for at in range(len(cells)):
-        pairs[at, 0], pairs[at, 1] = groups[np.uint32(cells[at])], bits[at]
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -30,7 +30,7 @@ class GeneSums:
     def depth(self) -> np.ndarray:
         return self.of_cells[0]
 
-    @property
+    @cached_property
     def stored(self) -> np.ndarray:
         return self.of_cells[1].astype(np.int64)
 

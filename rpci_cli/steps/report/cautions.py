@@ -9,7 +9,7 @@ from rpci_cli.reporting.page import Bullets, Section, Table
 from rpci_cli.runtime.errors import listing
 from rpci_cli.steps.plot.tables import WITHIN
 from rpci_cli.steps.report.findings import Findings, by_comparison, first
-from rpci_cli.steps.report.words import counted, named, percent
+from rpci_cli.steps.report.words import counted, joined, named, percent
 
 FEW_SAMPLES = 3
 HEAVY_LOSS = 0.5
@@ -95,7 +95,7 @@ def _of_replicates(rows: pd.DataFrame, subject: str) -> Iterator[str]:
     key = first(rows, keys.WITHIN_KEY)
     for size in range(1, FEW_SAMPLES):
         if len(names := sizes.index[sizes == size]):
-            where = f" in {listing((named(name, key) for name in names), GROUPS_NAMED)}" * bool(key)
+            where = f" in {joined((named(name, key) for name in names), GROUPS_NAMED)}" * bool(key)
             text = f"{subject}{where} has only {counted(size, 'sample')} in a condition"
             text += " (several count as one if they have too few cells)" * (size == 1 and bool(key))
             text += ", so it can miss changes"

@@ -8,7 +8,7 @@ from rpci_cli.reporting.page import Heading, Section, Table, picture
 from rpci_cli.runtime.errors import listing
 from rpci_cli.steps.plot.tables import MAX_VOLCANOES, WITHIN, sets_of, volcanoes_of
 from rpci_cli.steps.report.findings import Findings, by_comparison, first
-from rpci_cli.steps.report.words import design_of, directions, heading, threshold_of
+from rpci_cli.steps.report.words import design_of, directions, heading, part_of, threshold_of
 from rpci_cli.study.tables import selection_in
 
 GENES_LISTED, SETS_LISTED, SETS_DRAWN = 8, 5, 30
@@ -38,9 +38,10 @@ def genes_section(found: Findings) -> Section:
         text += "gene, and the significant ones are coloured"
         text += f": those with {rule}." if (rule := threshold_of(found.tests)) else "."
         if found.tests[WITHIN].nunique() > 1:
-            text += " A group without any has no plot."
+            part = part_of(found.tests)
+            text += f" A {part} without any has no plot."
             if first(found.tests, "compares") == "samples":
-                text += " A sample with too few cells in a group is left out of its test."
+                text += f" A sample with too few cells in a {part} is left out of its test."
         section.parts.insert(0, text)
     return section
 
@@ -75,7 +76,7 @@ def sets_section(found: Findings) -> Section:
         n_sets, n_groups = sets[keys.GENE_SET].nunique(), sets[WITHIN].nunique()
         section.parts.append(
             f"Of {n_sets:,} gene sets, {changed[keys.GENE_SET].nunique():,} had an adjusted p "
-            f"below {SIGNIFICANT}{' in at least one group' * (n_groups > 1)}."
+            f"below {SIGNIFICANT}{f' in at least one {part_of(sets)}' * (n_groups > 1)}."
         )
         if changed.empty:
             continue
@@ -83,16 +84,17 @@ def sets_section(found: Findings) -> Section:
             figure = sets_of(sets, min(max(SETS_DRAWN // n_groups, 1), SETS_LISTED))
             section.parts.append(picture(figure, "The most significant sets of each group"))
         best = changed.groupby(WITHIN, sort=False).head(SETS_LISTED if n_groups > 1 else SETS_DRAWN)
-        folded_as = "Each group's sets, with their genes" * (1 < n_groups <= MAX_GROUPS_DRAWN)
+        folded_as = "The top sets, with their genes" * (1 < n_groups <= MAX_GROUPS_DRAWN)
         section.parts.append(Table(_sets_table(best.sort_index(), n_groups), folded_as=folded_as))
     return section
 
 
 def _sets_table(sets: pd.DataFrame, n_groups: int) -> pd.DataFrame:
-    table = pd.DataFrame({"Within": sets[WITHIN], "Set": sets[keys.GENE_SET]})
+    within = heading(first(sets, keys.WITHIN_KEY)) or "Within"
+    table = pd.DataFrame({within: sets[WITHIN], "Set": sets[keys.GENE_SET]})
     table["Direction"] = directions(sets, "score")
     table["Adjusted p"] = sets["padj"]
     if "leading_genes" in sets:
         genes = sets["leading_genes"].str.split(",")
         table["Leading genes"] = [listing(own[:GENES_LISTED]) for own in genes]
-    return table if n_groups > 1 else table.drop(columns="Within")
+    return table if n_groups > 1 else table.drop(columns=within)

@@ -16,9 +16,11 @@ from rpci_cli.steps.report.words import (
     counted,
     design_of,
     directions,
+    joined,
     level_of,
     named,
     one_of,
+    part_of,
     percent,
     spoken,
     threshold_of,
@@ -105,15 +107,16 @@ def _genes(found: Findings, tests: pd.DataFrame) -> list[str]:
     if changed.empty:
         return [f"None of the {n_genes:,} tested genes differs significantly{rule}.", *skipped]
     n_changed, groups = changed[keys.GENE].nunique(), tests[WITHIN].unique()
-    text = f"{n_changed:,} of {n_genes:,} tested genes differ{'s' * (n_changed == 1)}{rule}"
+    text = f"{n_changed:,} of {n_genes:,} tested genes differ{'s' * (n_changed == 1)}"
+    text += f" in at least one {part_of(tests)}" * (len(groups) > 1) + rule
     sizes = changed[WITHIN].value_counts(sort=False).sort_values(ascending=False, kind="stable")
     if (key := first(tests, keys.WITHIN_KEY)) or len(groups) > 1:
-        parts = (f"{n:,} in {named(name, key)}" for name, n in sizes[:GROUPS_NAMED].items())
-        text += f": {listing(parts)}"
-        if (n_more := len(sizes) - GROUPS_NAMED) > 0:
-            text += f", and some in {counted(n_more, 'other group')}"
+        n_named = GROUPS_NAMED + (len(sizes) == GROUPS_NAMED + 1)  # as short as "1 more"
+        parts = [f"{n:,} in {named(name, key)}" for name, n in sizes[:n_named].items()]
+        parts += [f"some in {len(sizes) - n_named} more"] * (len(sizes) > n_named)
+        text += f": {joined(parts, len(parts))}"
         if unchanged := [named(name, key) for name in groups if name not in sizes]:
-            text += f". None was found in {listing(unchanged, GROUPS_NAMED)}"
+            text += f". None was found in {joined(unchanged, GROUPS_NAMED, 'or')}"
     return [
         f"{text}.",
         f"Top genes, {_by_side(changed, keys.GENE, 'log2fc', GENES_NAMED, key, len(sizes) > 1)}.",
@@ -145,14 +148,18 @@ def _by_side(
         for name in ranked.index[:top]:
             place = _where(own[WITHIN][own[names] == name].unique(), key) * says_where
             by_place.setdefault(place, []).append(name)
-        parts.append(f"{side}: {listing(listing(own) + at for at, own in by_place.items())}")
+        lists = (
+            joined(own, top) + f" ({'each ' * (len(own) > 1)}in {at})" if at else listing(own)
+            for at, own in by_place.items()
+        )
+        parts.append(f"{side}: {listing(lists)}")
     return "; ".join(parts)
 
 
 def _where(groups: Sequence[str], key: str) -> str:
     if len(groups) > PLACES_NAMED:
-        return f" (in {counted(len(groups), one_of(key) if key else 'group')})"
-    return f" (in {' and '.join(named(name, key) for name in groups)})"
+        return counted(len(groups), one_of(key) if key else "group")
+    return joined((named(name, key) for name in groups), PLACES_NAMED)
 
 
 def _on_one_side(found: Findings, shares: pd.DataFrame) -> Iterator[str]:

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from rpci_cli.formats import keys
+from rpci_cli.runtime.errors import listing
 from rpci_cli.steps.plot.tables import WITHIN, sides_of
 from rpci_cli.steps.report.findings import first
 
@@ -14,6 +16,7 @@ from rpci_cli.steps.report.findings import first
 SIZES = re.compile(r"(\d+)(?: against (\d+))? (sample|cell)s(?: by ([^,;]+))?")
 PARTLY_PAIRED = re.compile(r"partly paired, using the (\d+) pairs")
 PAIRED = re.compile(rf"^, (paired|{PARTLY_PAIRED.pattern})")
+EXCEPTIONS_NAMED = 4
 KNOWN_NOUNS = {"cell type", "cluster", "batch", "donor", "sample", "condition", "state"}
 
 
@@ -25,6 +28,14 @@ def plural(noun: str) -> str:
     if noun.startswith("group of "):
         return noun.replace("group", "groups", 1)
     return noun + ("es" if noun.endswith("ch") else "s")
+
+
+def joined(names: Iterable[str], limit: int, word: str = "and") -> str:
+    """As within a sentence: "a, b and c"."""
+    names = list(names)
+    if not 1 < len(names) <= limit:
+        return listing(names, limit)
+    return f"{listing(names[:-1], limit)} {word} {names[-1]}"
 
 
 def percent(share: float) -> str:
@@ -40,6 +51,12 @@ def spoken(column: str) -> str:
 def one_of(column: str) -> str:
     """What to call one of a column's groups."""
     return spoken(column) if spoken(column) in KNOWN_NOUNS else f"group of {column}"
+
+
+def part_of(rows: pd.DataFrame) -> str:
+    """What to call one of the groups within which `rows` were tested."""
+    key = first(rows, keys.WITHIN_KEY)
+    return one_of(key) if key else "group"
 
 
 def heading(column: str) -> str:
@@ -96,20 +113,21 @@ def design_of(rows: pd.DataFrame, with_replicates: bool = True) -> str:
         text += f" against {up_to_b}{n_b:,}"
     if with_replicates and largest[4] and spoken(largest[4]) != "sample" and sizes.max() > 1:
         text += f", with each {one_of(largest[4])} as a replicate"
-    of_groups = rows.drop_duplicates([WITHIN, "design"])["design"]
-    terms = [SIZES.sub("", design, count=1) for design in of_groups]
+    of_groups = rows[[WITHIN, "design"]].drop_duplicates().to_numpy()
+    key = first(rows, keys.WITHIN_KEY)
+    terms = {named(str(name), key): SIZES.sub("", own, count=1) for name, own in of_groups}
     return text + _terms(terms, one_of(largest[4] or "sample"))
 
 
-def _terms(of_groups: list[str], replicate: str) -> str:
+def _terms(of_groups: dict[str, str], replicate: str) -> str:
     """The pairing and adjustments, from what follows the sizes in each group's design."""
-    if partly := next(filter(None, map(PARTLY_PAIRED.search, of_groups)), None):
+    if partly := next(filter(None, map(PARTLY_PAIRED.search, of_groups.values())), None):
         words = f", paired where a {replicate} has two samples with enough cells"
         words += f" ({partly[1]} pairs)" * (len(of_groups) == 1)
-        of_groups = [PAIRED.sub(lambda _: words, terms) for terms in of_groups]
-    ((usual, n),) = Counter(of_groups).most_common(1)
-    if usual and n < len(of_groups):
-        return f", and in {n} of {len(of_groups)} groups{usual.removeprefix(',')}"
+        of_groups = {name: PAIRED.sub(lambda _: words, own) for name, own in of_groups.items()}
+    ((usual, _),) = Counter(of_groups.values()).most_common(1)
+    if usual and (others := [name for name, own in of_groups.items() if own != usual]):
+        return f"{usual}, except in {joined(others, EXCEPTIONS_NAMED)}"
     return usual
 
 
