@@ -7,6 +7,7 @@ from rpci_cli.formats import keys
 from rpci_cli.options.cluster import ClusterOptions
 from rpci_cli.runtime.errors import DataError, UsageError, listing
 from rpci_cli.runtime.messages import log
+from rpci_cli.runtime.process import release_freed_memory
 from rpci_cli.steps.shared.analysis import Analysis
 from rpci_cli.steps.shared.doublets import point_out_doublet_clusters
 from rpci_cli.steps.shared.graph import neighbor_graph
@@ -22,6 +23,8 @@ from rpci_cli.study.states import (
     with_clusters,
 )
 from rpci_cli.study.study import Study
+
+MANY_CELLS = 500_000
 
 
 def cluster(study: Study, options: ClusterOptions) -> Outputs:
@@ -67,6 +70,8 @@ def store_clusters(
 
 def _find_clusters(study: Study, embedding: str, options: ClusterOptions) -> pd.Categorical:
     graph = neighbor_graph(study, embedding, "cluster", options.n_neighbors)
+    if graph.shape[0] > MANY_CELLS:
+        release_freed_memory()  # as merging their graph's nodes is the peak of a run
     found = find_clusters(graph, options.resolution, options.seed, options.algorithm)
     log.info("Found %d clusters in %s.", found.max() + 1, embedding)
     return as_clusters(found)
