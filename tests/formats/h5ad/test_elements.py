@@ -42,6 +42,8 @@ def table():
 @pytest.mark.parametrize("read", [read_element, read_elem])
 @pytest.mark.parametrize("infer_string", [False, True])
 def test_a_table_is_stored_without_nullable_strings(file, read, infer_string):
+    if infer_string and pd.__version__.startswith("2.2."):
+        pytest.importorskip("pyarrow", reason="pandas 2.2 can't infer strings without it")
     with pd.option_context("future.infer_string", infer_string):
         write_element(file, "obs", table())
     encodings = []
