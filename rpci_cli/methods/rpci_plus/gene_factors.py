@@ -4,7 +4,6 @@
 effect. Here a gene has its own set of batches, and shrinks by its sampling noise alone.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -13,6 +12,7 @@ import numpy as np
 from rpci_cli.methods.rpci_plus.contrast import Contrast, centred, support_of
 from rpci_cli.methods.rpci_plus.factors import BatchEffect
 from rpci_cli.methods.rpci_plus.settings import PlusSettings
+from rpci_cli.methods.rpci_plus.stored_tallies import Tallies
 from rpci_cli.methods.rpci_plus.tally import Tally
 from rpci_cli.runtime.jit import kernel
 from rpci_cli.runtime.session import thread_map
@@ -20,6 +20,8 @@ from rpci_cli.runtime.session import thread_map
 ROUNDS = 4
 SURE_FROM = 4.0  # standard errors
 MIN_NOISE = 1e-5  # so that no gene is taken to be exact
+
+_Levelled = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Design:
         return np.bincount(self.batch, shared) > 0
 
 
-def level_genes(tallies: Sequence[Tally], measured: np.ndarray, design: Design) -> np.ndarray:
+def level_genes(tallies: Tallies, measured: np.ndarray, design: Design) -> np.ndarray:
     """Batches x genes: the log factors that bring replicates to their middle. A tally per unit."""
     factors = np.zeros(measured.shape, np.float32)
 
@@ -63,20 +65,21 @@ def level_genes(tallies: Sequence[Tally], measured: np.ndarray, design: Design) 
         """With a depth for each gene, to which a batch that never measured it adds none."""
         units = np.flatnonzero(design.condition == code).tolist()
         counts, variance, depth = np.zeros((3, *tallies[0].counts.shape), np.float32)
+        cells = np.zeros((len(counts), 1), np.float32)
         for unit in units:
-            _add_levelled(*levelled(unit), counts, variance, depth)
-        return Tally(
-            counts, variance, depth, np.sum([tallies[unit].cells for unit in units], axis=0)
-        )
+            _add_levelled(*levelled(tally := tallies[unit], unit), counts, variance, depth)
+            cells += tally.cells
+        return Tally(counts, variance, depth, cells)
 
-    def levelled(unit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        tally, batch = tallies[unit], design.batch[unit]
+    def levelled(tally: Tally, unit: int) -> _Levelled:
+        batch = design.batch[unit]
         return tally.counts, tally.variance, tally.depth, np.exp(-factors[batch]), measured[batch]
 
     def paired(unit: int, whole: Tally, types: np.ndarray) -> tuple[np.ndarray, ...]:
         """By type: each side's counts, variance and cells, the overlap, the rest's part in it."""
-        sums, cells = np.zeros((6, len(types), measured.shape[1]), np.float32), tallies[unit].cells
-        _add_pairs(*levelled(unit), whole.counts, whole.variance, whole.depth, types, sums)
+        sums, tally = np.zeros((6, len(types), measured.shape[1]), np.float32), tallies[unit]
+        own, cells = levelled(tally, unit), tally.cells
+        _add_pairs(*own, whole.counts, whole.variance, whole.depth, types, sums)
         return *sums[:2], types @ cells, *sums[2:4], types @ (whole.cells - cells), *sums[4:]
 
     def improved(batch: int, wholes: dict[int, Tally]) -> np.ndarray:

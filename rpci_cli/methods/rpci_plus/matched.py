@@ -10,9 +10,9 @@ from rpci_cli.core.stream.csr import Csr
 from rpci_cli.core.stream.gene_sums import Values
 from rpci_cli.core.stream.sample import equal_share, shuffle_by_batch
 from rpci_cli.methods.rpci_plus.gene_factors import Design, level_genes
-from rpci_cli.methods.rpci_plus.neighbourhoods import find_neighbourhoods
+from rpci_cli.methods.rpci_plus.neighbourhoods import MAX_TALLIES, find_neighbourhoods
 from rpci_cli.methods.rpci_plus.settings import PlusSettings
-from rpci_cli.methods.rpci_plus.tally import tally_counts
+from rpci_cli.methods.rpci_plus.stored_tallies import bounded_tallies
 from rpci_cli.runtime.jit import kernel
 
 SUMS_AT_ONCE = 32_000_000  # batches x neighbourhoods x genes, of 8 bytes each
@@ -48,12 +48,13 @@ def matched_factors(cells: Cells, matching: Matching, reference: int) -> np.ndar
     design = Design(np.array(batch), np.array(condition), counted, types, settings)
 
     factors, by_name = np.zeros(cells.measured.shape, np.float32), np.argsort(cells.genes)
-    n_parts = counted.size * len(by_name) // SUMS_AT_ONCE + 1
+    # Each part takes a pass, so there must be no more parts for more batches.
+    n_parts = min(counted.size, MAX_TALLIES) * len(by_name) // SUMS_AT_ONCE + 1
     for first in range(n_parts):
         genes = by_name[first::n_parts]  # interleaved, so that each part is like the whole
-        factors[:, genes] = level_genes(
-            tally_counts(cells, genes, samples, member, size), cells.measured[:, genes], design
-        )
+        with bounded_tallies(cells, genes, samples, member, size) as tallies:
+            factors[:, genes] = level_genes(tallies, cells.measured[:, genes], design)
+        del tallies  # before the next are made
     # Other conditions move with the reference's too, or they would differ by its own effect.
     factors -= factors[reference].copy()
     factors *= cells.measured & design.shares_a_type()[:, None]
