@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,9 +18,13 @@ from rpci_cli.methods.rpci_plus.tally import pooled
 
 ALIKE = 0.3  # the cosine from which two sets of folds tell of one difference
 SAME = 0.5  # and from which a batch has that difference, though in only some of its cells
+ROUNDING = 1e-3  # of a cosine, at most
 MIN_PRECISION = 16  # of a batch's position, for it to be put on either side
-FEW_CELLS = 30  # in a part. A batch with more must show a change in a test of its own
+FEW_CELLS = 30  # in a part. A batch with more must show a change itself, unless many others do
 MAX_ASKED = 4  # batches of one side that are compared with one another
+# With hundreds of batches, these keep the work for a finding from growing with their number.
+MAX_SUMMED = 100  # batches of the unchanged side
+MANY = 24  # batches on one side, which are then judged together
 
 
 def _direction(change: Candidate | Difference) -> np.ndarray:
@@ -42,38 +47,80 @@ def settle(
     findings, found = sorted(findings, key=lambda one: -one.candidate.evidence), list[Difference]()
     directions = np.array([_direction(one.candidate) for one in findings], np.float32)
     parts = np.array([one.candidate.part for one in findings])
+    is_open = np.ones(len(findings), bool)
 
-    def alike_to(leader: Finding) -> dict[int, Finding]:
-        """Of each batch that has one, its best finding of the same change."""
-        is_same = directions @ _direction(leader.candidate).astype(np.float32) > SAME
-        same = np.flatnonzero(is_same & (parts @ leader.candidate.part > 0))
-        return {findings[at].batch: findings[at] for at in same[::-1]} | {leader.batch: leader}
+    def along(direction: np.ndarray, part: np.ndarray) -> np.ndarray:
+        return (directions @ direction.astype(np.float32) > SAME) & (parts @ part > 0)
+
+    def alike_to(leader: Finding) -> tuple[dict[int, Finding], np.ndarray]:
+        """Of each batch that has one, its best finding of the same change; and a mask of all."""
+        is_same = along(_direction(leader.candidate), leader.candidate.part)
+        if len({findings[at].batch for at in np.flatnonzero(is_same)}) >= MANY:
+            # By its own noise, the leader misses some. Each would be a difference again.
+            mean = is_same.astype(np.float32) @ directions
+            is_same |= along(mean / np.linalg.norm(mean), leader.candidate.part)
+        best = {findings[at].batch: findings[at] for at in np.flatnonzero(is_same)[::-1]}
+        return best | {leader.batch: leader}, is_same
 
     def between(leader: Finding, changed: np.ndarray, unchanged: np.ndarray) -> Difference:
-        alike, part = alike_to(leader), leader.candidate.part
+        alike, part = alike_to(leader)[0], leader.candidate.part
         sorted_out = {batch: one.changed for batch, one in alike.items()}
         tallies = {one: sorted_out.get(one) or batches.plain(one) for one in changed.tolist()}
-        sides = batches.plain_sum_of(changed), batches.as_others(unchanged)
+        summed = np.sort(_fullest(unchanged, part, batches)[:MAX_SUMMED])
+        sides = batches.plain_sum_of(changed), batches.as_others(summed)
         scan = scan_part(pooled(tallies.values()), *sides, part, batches.hoods, settings)
-        return describe(kind, tallies, unchanged, replace(leader.candidate, scan=scan), batches)
+        described = describe(kind, tallies, summed, replace(leader.candidate, scan=scan), batches)
+        return replace(described, others=unchanged)
 
-    for finding in findings:
-        if any(_explains(difference, finding, batches) for difference in found):
-            continue
-        changed, unchanged = _sides(finding, list(alike_to(finding)), batches, among)
-        if len(changed) > len(unchanged):  # the fewer are the changed ones, with their own finding
-            continue
-        bar = _raised_bar(finding.candidate, np.setdiff1d(among, changed), batches, settings)
-        strength = finding.candidate.strength * finding.candidate.bar / bar
-        if strength <= 1:
-            continue
+    def difference_of(finding: Finding, alike: list[int]) -> Difference | None:
+        candidate = finding.candidate
+        sides_of = partial(_sides, finding, alike, _signature_of(finding, batches), batches)
+        # The bar first, since it takes only a few of the other batches.
+        others = np.setdiff1d(among, alike)
+        rest = _fullest(others, candidate.part, batches)[:MANY]
+        bar = _raised_bar(candidate, rest[~np.isin(rest, sides_of(rest)[0])], batches, settings)
+        if (strength := candidate.strength * candidate.bar / bar) <= 1:
+            return None
+        if len(among) > MAX_SUMMED and not _stands_out(finding, others, batches, settings):
+            return None
+        changed, unchanged = sides_of(among)
+        if len(changed) > len(unchanged):
+            return None
         difference = between(finding, changed, unchanged)
         mirror = _mirror(finding, findings, unchanged) if len(changed) == len(unchanged) else None
         if mirror and _is_reversed(difference, batches):
             difference = between(mirror, unchanged, changed)
-        if difference.excess > bar:
-            found.append(replace(difference, strength=strength))
+        return replace(difference, strength=strength) if difference.excess > bar else None
+
+    for at, finding in enumerate(findings):
+        if not is_open[at]:
+            continue
+        is_open[at] = False
+        alike, is_same = alike_to(finding)
+        if 2 * len(alike) > len(among):  # the fewer are the changed ones, with their own finding
+            if len(alike) >= MANY:
+                is_open[is_same] = False
+        elif difference := difference_of(finding, list(alike)):
+            found.append(difference)
+            cosines = directions @ _direction(difference).astype(np.float32)
+            for other in np.flatnonzero(is_open & (np.abs(cosines) > ALIKE - ROUNDING)):
+                is_open[other] = not _explains(difference, findings[other], batches)
     return found
+
+
+def _fullest(side: np.ndarray, part: np.ndarray, batches: Batches) -> np.ndarray:
+    """Those with the most cells in the part come first."""
+    return side[np.argsort(-batches.cells_in(part, side), kind="stable")]
+
+
+def _stands_out(
+    finding: Finding, others: np.ndarray, batches: Batches, settings: PlusSettings
+) -> bool:
+    """From batches that weren't picked for it. Among hundreds, those least like it are odd."""
+    part, whole = finding.candidate.part, batches.plain(finding.batch)
+    usual = batches.as_others(_fullest(others, part, batches)[:MAX_SUMMED])
+    scan = scan_part(finding.changed or whole, whole, usual, part, batches.hoods, settings)
+    return bool(scan.sure_excess(settings)[0] > finding.candidate.bar)
 
 
 def _mirror(leader: Finding, findings: Sequence[Finding], side: np.ndarray) -> Finding | None:
@@ -92,9 +139,11 @@ def _mirror(leader: Finding, findings: Sequence[Finding], side: np.ndarray) -> F
 def _raised_bar(
     candidate: Candidate, side: np.ndarray, batches: Batches, settings: PlusSettings
 ) -> float:
-    """A type in which all the other batches disagree too is merely touchy, as monocytes are."""
-    cells = batches.cells_in(candidate.part, side)
-    side = side[np.argsort(-cells, kind="stable")][: (cells >= settings.min_support).sum()]
+    """A type in which all the other batches disagree too is merely touchy, as monocytes are.
+
+    `side` has the fullest batch first.
+    """
+    side = side[batches.cells_in(candidate.part, side) >= settings.min_support]
     if len(side := side[:MAX_ASKED]) < 2:
         return candidate.bar
     bar = settings.max_unrest_bar
@@ -107,20 +156,23 @@ def _raised_bar(
     return max(bar, candidate.bar)
 
 
-def _sides(
-    finding: Finding, alike: list[int], batches: Batches, among: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The batches that lie with the finding along its genes, and those that don't."""
-    candidate, compared = finding.candidate, finding.comparison.main_others
-    own = batches.levelled[finding.batch]
+def _signature_of(finding: Finding, batches: Batches) -> Signature:
+    own, others = batches.levelled[finding.batch], batches.sum_of(finding.comparison.main_others)
     if finding.changed:
         own = finding.changed.without(batches.log_factors[finding.batch])
-    signature = Signature.of(candidate.scan, own, batches.sum_of(compared), candidate.part)
-    positions, precision = batches.positions_in(candidate.part, among, signature)
+    return Signature.of(finding.candidate.scan, own, others, finding.candidate.part)
+
+
+def _sides(
+    finding: Finding, alike: list[int], signature: Signature, batches: Batches, among: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The batches that lie with the finding along its genes, and those that don't."""
+    part, compared = finding.candidate.part, finding.comparison.main_others
+    positions, precision = batches.positions_in(part, among, signature)
     is_known = (precision >= MIN_PRECISION) | np.isin(among, compared) & (precision > 0)
     is_with = np.isin(among, alike)
     is_beyond = ((positions - 0.5) * np.sqrt(precision) > 1) & (precision >= MIN_PRECISION)
-    is_with |= is_beyond & (batches.cells_in(candidate.part, among) < FEW_CELLS)
+    is_with |= is_beyond & ((batches.cells_in(part, among) < FEW_CELLS) | (len(alike) >= MANY))
     return among[is_with], among[is_known & ~is_with & (positions <= 0.5)]
 
 
