@@ -14,6 +14,8 @@ from rpci_cli.formats.typed_values import usual_spellings
 from rpci_cli.runtime.errors import DataError, listing, nearest
 from rpci_cli.runtime.messages import log
 
+VERDICTS_ON_CELLS = [keys.PREDICTED_DOUBLET, keys.LEFT_APART, keys.UNCOVERED]
+
 
 def names_cells(n_labels: int, n_cells: int) -> bool:
     return n_labels > max(3, n_cells / 2)
@@ -23,6 +25,8 @@ def batch_candidates(obs: pd.DataFrame) -> dict[str, int]:
     """The columns that could be the batch, each with its number of values."""
     found = {}
     for name, column in obs.items():
+        if name in VERDICTS_ON_CELLS:
+            continue
         n_labels = column.nunique()
         if column.hasnans or n_labels < 2 or names_cells(n_labels, len(obs)):
             continue

@@ -5,7 +5,7 @@ from copy import copy
 
 from rpci_cli.formats import keys
 from rpci_cli.formats.columns import JOINED_BY, find_column, parts_of
-from rpci_cli.formats.dataset.batches import select_cells
+from rpci_cli.formats.dataset.batches import batch_advice, select_cells
 from rpci_cli.formats.text.tables import find_layout
 from rpci_cli.options.annotate import AnnotateOptions
 from rpci_cli.options.cluster import ClusterOptions
@@ -14,14 +14,17 @@ from rpci_cli.options.integrate import IntegrateOptions
 from rpci_cli.options.markers import MarkersOptions
 from rpci_cli.options.qc import QcOptions
 from rpci_cli.options.score import ScoreOptions
+from rpci_cli.runtime.errors import DataError
 from rpci_cli.runtime.messages import quietly
 from rpci_cli.steps.de.questions import find_questions
 from rpci_cli.steps.integrate.method_choice import ready_method
+from rpci_cli.steps.registry import load_command
 from rpci_cli.steps.run.messages import naming_config_keys
 from rpci_cli.steps.run.plan import PlannedStep
 from rpci_cli.steps.score import chosen_sets, column_names
 from rpci_cli.steps.shared.analysis import QC_COLUMNS
 from rpci_cli.steps.shared.choices import named_reference
+from rpci_cli.steps.shared.step import Step
 from rpci_cli.study.result import ResultKind
 from rpci_cli.study.study import Study, missing_column
 
@@ -43,6 +46,8 @@ def check_names(study: Study, steps: Sequence[PlannedStep]) -> None:
                 if not parts_of(known := sorted(present | coming | joined), column):
                     raise missing_column(study.name, column, flag, known)
             _check_values(study, step, coming | joined, is_regrouped)
+        if not is_regrouped and not find_column(coming | joined, keys.BATCH):
+            _check_batches(study, step, steps)
         if step.command == "integrate":  # the earlier embedding's clusters will give way
             clusters = study.results.find(ResultKind.CLUSTERS, ResultKind.STATES)
             present -= {result.name for result in clusters if result.has_usual_name}
@@ -77,6 +82,21 @@ def _added_columns(step: PlannedStep) -> set[str]:
         doublets = [keys.DOUBLET_SCORE, keys.PREDICTED_DOUBLET] if step.options.doublets else []
         return {*QC_COLUMNS, *doublets}
     return set()
+
+
+def _check_batches(study: Study, step: PlannedStep, steps: Sequence[PlannedStep]) -> None:
+    if _needs_several_batches(step) and study.cells.n_batches < 2:
+        needy = [one.command for one in steps if _needs_several_batches(one)]
+        raise DataError(
+            f"{study.name} holds one batch, '{study.cells.batch_names[0]}'. "
+            f"{batch_advice(study.annotations.obs)} "
+            f"To analyse it as one batch, add --skip {','.join(needy)}."
+        )
+
+
+def _needs_several_batches(step: PlannedStep) -> bool:
+    command = load_command(step.command)
+    return isinstance(command, Step) and command.needs_several_batches
 
 
 def _check_values(study: Study, step: PlannedStep, coming: set[str], is_regrouped: bool) -> None:

@@ -239,6 +239,16 @@ def test_a_wrong_name_is_refused_before_any_work(run, sections, named):
     assert named in run.stderr and not files()
 
 
+def test_one_batch_is_told_what_to_skip_before_any_work(run):
+    data = ad.read_h5ad("counts.h5ad")
+    data.obs = data.obs[["condition"]].assign(predicted_doublet=np.arange(len(data)) < 9)
+    data.write_h5ad("counts.h5ad")
+    assert run(skip=[], code=3) == [] and not files()
+    assert "--batch-key: condition (3)." in run.stderr
+    run(skip=re.findall(r"add --skip (\S+)\.", run.stderr))
+    assert {"clustered.h5ad", "markers.tsv", "report.html"} <= files().keys()
+
+
 def test_columns_that_earlier_steps_will_add_may_be_named(run):
     table = pd.DataFrame({"cell": ad.read_h5ad("counts.h5ad").obs_names})
     table.assign(side=np.arange(len(table)) % 2).to_csv("sides.csv", index=False)
