@@ -17,12 +17,14 @@ from rpci_cli.runtime.session import current, free_scratch, scratch_file
 # In place of a count: the value is in the next two words; there is none, and the gap is in 256s.
 VALUE_FOLLOWS, LEAP = 0, 255
 LONGEST_LEAP = 255 << 8
+MOST_BYTES_PACKED, MOST_BYTES_BY_GENE = 6, 8  # for each value, which fractions take
 
 
 def can_pack(cells: Cells) -> bool:
     """Only on this machine, and only if scratch space has room to spare for the steps to come."""
-    most_bytes = 6 * np.diff(cells.matrix.offsets)[cells.rows].sum()
-    return isinstance(current().executor, Threads) and 2 * most_bytes < free_scratch()
+    n_values = np.diff(cells.matrix.offsets)[cells.rows].sum()
+    most_bytes = (MOST_BYTES_PACKED + MOST_BYTES_BY_GENE) * n_values
+    return isinstance(current().executor, Threads) and most_bytes < free_scratch()
 
 
 class PackedRows(RowMatrix):

@@ -4,6 +4,7 @@ from support.designs import as_cells
 
 from rpci_cli.core.stream import matrix
 from rpci_cli.formats.scratch import packed_rows
+from rpci_cli.formats.scratch.by_gene import map_genes
 from rpci_cli.formats.scratch.packed_rows import PackedRows, can_pack
 from rpci_cli.runtime.session import running
 
@@ -44,9 +45,13 @@ def test_gaps_of_any_length(value):
         assert not packed.read(np.array([len(GAPS)])).values.size
 
 
-def test_no_copy_is_made_where_scratch_space_is_short(monkeypatch):
-    cells = one_batch(np.ones((100, 100), np.float32))
-    with running():
+def test_a_copy_is_made_only_if_it_leaves_room_to_sort_by_gene(monkeypatch):
+    cells = one_batch(np.full((1000, 100), 0.5, np.float32))
+    with running() as session:
         assert can_pack(cells)
-        monkeypatch.setattr(packed_rows, "free_scratch", lambda: 8 * 100 * 100)
+        PackedRows(cells)
+        next(panels := map_genes(cells, lambda *_: None))
+        needed = sum(path.stat().st_size for path in session.scratch.glob("*/*"))
+        panels.close()
+        monkeypatch.setattr(packed_rows, "free_scratch", lambda: 0.99 * needed)
         assert not can_pack(cells)
