@@ -109,6 +109,7 @@ def bermuda(data, source):
     original, reader = map(importlib.import_module, ("BERMUDA", "pre_processing"))
     script, names = (source / "main_pancreas.py").read_text(), {}
     exec("import torch\n" + script[script.index("# IMPORTANT") : script.index("plt.ioff")], names)
+    names["torch"].set_flush_denormal(True)  # its weights decay to such numbers, which are slow
     data = logs(data)[:, data.var["chosen"].to_numpy()].copy()
     batches, cluster, parts = largest_first(data), np.zeros(data.n_obs, int), []
     for own in batches:
