@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median_high
 
 from data import CONTRAST, FOLDER
 from measure import RPCI, markdown_row, markdown_table
@@ -104,6 +105,7 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=20, help=f"of {BASE_CELLS:,} cells")
     parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     parser.add_argument("--workers", default="2")
+    parser.add_argument("--repeats", type=int, default=3, help="of which the median is taken")
     given = parser.parse_args()
     tune_process()
     FOLDER.mkdir(exist_ok=True)
@@ -111,13 +113,20 @@ def main() -> None:
         subprocess.run([RPCI, "simulate", *SHAPE, "-o", base], check=True)
     jobs = {name: partial(cost_of_command, name, given.workers) for name in given.commands}
     millions = (given.copies - 1) * BASE_CELLS / 1e6
-    print(markdown_table(["job", f"{BASE_CELLS:,} cells", "a further cell", "in the kernel"]))
+    heads = ["job", f"{BASE_CELLS:,} cells", "a further cell", "in the kernel", "range"]
+    print(markdown_table(heads))
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         repeat_cells(base, many := Path(folder, "many.h5ad"), given.copies)
         for name, job in (jobs | {NAMES: cost_of_names}).items():
-            _warm_up, small, large = (job(counts, Path(folder)) for counts in (base, base, many))
-            slopes = (sum(large) - sum(small)) / millions, (large[1] - small[1]) / millions
-            row = [name, f"{sum(small):.1f} s", *(f"{slope:.2f} µs" for slope in slopes)]
+            job(base, Path(folder))  # to warm up
+            runs = []
+            for _ in range(given.repeats):
+                small, large = (job(counts, Path(folder)) for counts in (base, many))
+                slopes = (sum(large) - sum(small)) / millions, (large[1] - small[1]) / millions
+                runs.append((*slopes, sum(small)))
+            *slopes, seconds = median_high(runs)
+            row = [name, f"{seconds:.1f} s", *(f"{slope:.2f} µs" for slope in slopes)]
+            row.append(f"{min(runs)[0]:.2f} to {max(runs)[0]:.2f} µs")
             print(markdown_row(row), flush=True)
 
 

@@ -7,7 +7,7 @@ assigned to that array.
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -104,6 +104,22 @@ def map_rows(job: Callable[[int, np.ndarray], Result], array: np.ndarray) -> Ite
         return current().executor.map(partial(_read_and_call, table, job), chunks)
     starts = range(0, max(len(array), 1), ROWS_IN_CACHE)
     return (job(start, array[start : start + ROWS_IN_CACHE]) for start in starts)
+
+
+def take_rows(array: np.ndarray, chosen: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """`array[rows]` for each. Workers pick them, as scattered rows would draw in the whole file."""
+    if not file_of(array) or not chosen:
+        return (array[rows] for rows in chosen)
+    is_wanted = np.zeros(len(array), bool)
+    for rows in chosen:
+        is_wanted[rows] = True
+    wanted = np.flatnonzero(is_wanted)
+    taken = np.concatenate(list(map_rows(partial(_pick, wanted), array)))
+    return (taken[wanted.searchsorted(rows)] for rows in chosen)
+
+
+def _pick(wanted: np.ndarray, start: int, rows: np.ndarray) -> np.ndarray:
+    return rows[wanted[slice(*wanted.searchsorted([start, start + len(rows)]))] - start]
 
 
 def _read_and_call(table: InFile, job: Callable[[int, np.ndarray], Result], rows: range) -> Result:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rpci_cli.runtime import shared_table
-from rpci_cli.runtime.shared_table import InFile, InMemory, map_rows
+from rpci_cli.runtime.shared_table import InFile, InMemory, map_rows, take_rows
 from rpci_cli.study.checksums import Sketch, hash_rows
 
 
@@ -23,6 +23,8 @@ def test_parts_may_come_in_any_order_and_twice(table):
     starts, chunks = zip(*map_rows(lambda *given: given, filled), strict=True)
     np.testing.assert_array_equal(np.vstack(chunks), values)
     np.testing.assert_array_equal(starts, np.cumsum([0, *map(len, chunks[:-1])]))
+    chosen = [np.array([29_999, 0, 9000, 8999]), np.arange(0, 30_000, 9), np.zeros(0, int)]
+    np.testing.assert_equal(list(take_rows(filled, chosen)), [values[rows] for rows in chosen])
 
 
 @pytest.mark.parametrize("distinct", [40, 1 << 20])

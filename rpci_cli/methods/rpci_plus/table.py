@@ -7,6 +7,7 @@ from rpci_cli.core.linalg.distances import squared_lengths
 from rpci_cli.methods.rpci_plus.differences import Difference
 from rpci_cli.methods.rpci_plus.fit import Fit
 from rpci_cli.methods.rpci_plus.signature import sure_folds
+from rpci_cli.runtime.shared_table import take_rows
 
 MERGED = "merged"
 GENES_LISTED = 20
@@ -38,17 +39,20 @@ def describe_differences(fit: Fit) -> tuple[pd.Categorical, pd.DataFrame]:
     codes, names, table = np.zeros(len(fit.cells), np.int32), [MERGED], []
     found = [pair for pair in zip(fit.differences, members, strict=True) if len(pair[1])]
     found.sort(key=lambda pair: (not pair[0].is_kept, -len(pair[1]) * pair[0].excess))
-    for number, (difference, rows) in enumerate(found, 1):
+    places = take_rows(fit.aligned, [rows for _, rows in found])
+    for number, ((difference, rows), points) in enumerate(zip(found, places, strict=True), 1):
         name = f"apart_{number}" if difference.is_kept else f"merged_{number}"
         if difference.is_kept:
             codes[rows] = number
             names.append(name)
-        table += _rows_of(name, difference, rows, fit)
+        table += _rows_of(name, difference, rows, points, fit)
     return pd.Categorical.from_codes(codes, names), pd.DataFrame(table, columns=COLUMNS)
 
 
-def _rows_of(name: str, difference: Difference, rows: np.ndarray, fit: Fit) -> list[tuple]:
-    cells, points = fit.cells, fit.aligned[rows]
+def _rows_of(
+    name: str, difference: Difference, rows: np.ndarray, points: np.ndarray, fit: Fit
+) -> list[tuple]:
+    cells = fit.cells
     sides = (
         ", ".join(cells.batch_names[one] for one in side)
         for side in (difference.batches, difference.others)

@@ -18,7 +18,12 @@ CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.interval": "2s",
+    "distributed.admin.tick.cycle": "10s",
+    "distributed.client.scheduler-info-interval": "1m",
+    # The scheduler ends with the command. Without these, it looks four times a second.
+    "distributed.scheduler.idle-timeout": "1000d",
+    "distributed.scheduler.no-workers-timeout": "1000d",
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.large-graph-warning-threshold": "2GB",
     # Or a local worker that takes 15 s to start again, as on a busy machine, is closed for good.
