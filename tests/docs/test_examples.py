@@ -142,7 +142,7 @@ class Reader:
         exec(block, {})
 
     def r(self, block):
-        has_packages = 'find.package(c("SeuratObject", "edgeR"))'
+        has_packages = 'find.package("SeuratObject"); find.package("edgeR")'
         if shutil.which("Rscript") and not self.in_r(has_packages).returncode:
             assert not (done := self.in_r(block)).returncode, done.stderr
         else:
