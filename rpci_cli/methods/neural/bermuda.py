@@ -23,6 +23,7 @@ WEIGHT_DECAY = 5e-5
 # Its epoch is a pass over the largest cluster. The held-out loss is no guide: it turns upwards
 # while close types are still blurred.
 EPOCHS, CELLS_PER_CLUSTER, MIN_STEPS = 400, 50, 2000
+HALVINGS = 10
 
 
 class BermudaSettings(Training):
@@ -61,14 +62,23 @@ def integrate(problem: Problem, settings: BermudaSettings) -> Integration:
         pairs = trainer.tensor(np.triu(paired[np.ix_(minibatch.groups, minibatch.groups)]))
         code = encoder(values)
         transfer = (squared_mmd(code, minibatch.sizes, KERNEL_WIDTHS, biased=True) * pairs).sum()
-        warmth = math.tanh(5 * minibatch.step / length.steps)  # 0 at first
-        gamma = warmth * settings.mmd_weight / USUAL_WEIGHT
+        gamma = warmth(minibatch.step / length.steps) * settings.mmd_weight / USUAL_WEIGHT
         return len(minibatch.sizes) * mse_loss(decoder(code), values) + gamma * transfer
 
     sampler = trainer.sampler(clusters, with_partners(paired, settings.minibatch))
     trainer.fit([encoder, decoder], loss, length, sampler, weight_decay=WEIGHT_DECAY)
     code = trainer.apply(lambda rows: encoder(trainer.tensor(feed.within_unit(rows))))
     return Integration(code, findings={**trainer.findings, "cluster_pairs": int(paired.sum()) // 2})
+
+
+def warmth(progress: float) -> float:
+    """The MMD's share of its full weight, from 0, when that share of the learning is done.
+
+    The original's is tanh(5 t) after a share t of its epochs. Its rate falls meanwhile, so it has
+    by then done 1 - 2 ** (-10 t) of its learning, and most of that under a weak pull.
+    """
+    left = max(1 - progress, 2**-HALVINGS)
+    return math.tanh(5 * -math.log2(left) / HALVINGS)
 
 
 def with_partners(paired: np.ndarray, minibatch: int) -> Choose:

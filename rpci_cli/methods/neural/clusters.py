@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.stats import rankdata
 
 from rpci_cli.core.graph.clusters import find_clusters
+from rpci_cli.core.graph.neighbors import find_neighbors
 from rpci_cli.core.linalg.pca import matrix_pca
 from rpci_cli.methods.neural.feed import Feed
 from rpci_cli.methods.shared.groups import centred_unit_rows
@@ -14,7 +16,7 @@ from rpci_cli.runtime.messages import track
 
 MAX_CELLS_PER_BATCH = 5000
 COMPONENTS = 20
-NEIGHBORS = 15
+NEIGHBOURHOOD, MIN_OVERLAP = 30, 1 / 15  # Seurat 2's k.param and prune.SNN
 VOTERS, VOTERS_PER_CLUSTER = 5000, (10, 40)  # in all where those limits allow
 
 
@@ -22,8 +24,25 @@ def graph_clusters(points: np.ndarray, k: int, resolution: float, seed: int) -> 
     """The members of each Louvain cluster of the neighbour graph."""
     if len(points) <= k:
         return [np.arange(len(points))]
-    labels = find_clusters(points, resolution, seed, "louvain", k, by_size=False)
+    return members(find_clusters(points, resolution, seed, "louvain", k, by_size=False))
+
+
+def members(labels: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+
+
+def shared_neighbours(points: np.ndarray) -> sp.csr_array:
+    """Seurat's graph: the Jaccard index of two cells' neighbourhoods, each with its own cell."""
+    cells = np.arange(len(points))
+    near = np.column_stack([cells, find_neighbors(points, NEIGHBOURHOOD - 1).indices])
+    size = near.shape[1]
+    holds = sp.csr_array((np.ones(near.size, np.float32), (cells.repeat(size), near.ravel())))
+    graph = holds @ holds.T
+    graph.data /= 2 * size - graph.data
+    graph.data[graph.data < MIN_OVERLAP] = 0
+    graph.setdiag(0)
+    graph.eliminate_zeros()
+    return graph
 
 
 def cluster_batches(
@@ -35,7 +54,8 @@ def cluster_batches(
         rows = shuffled[:MAX_CELLS_PER_BATCH]
         points = feed.standardized(rows)
         points = matrix_pca(points, COMPONENTS).scores if points.any() else points
-        clusters += [rows[found] for found in graph_clusters(points, NEIGHBORS, resolution, seed)]
+        labels = find_clusters(shared_neighbours(points), resolution, seed, "louvain")
+        clusters += [rows[found] for found in members(labels)]
     return clusters
 
 

@@ -78,7 +78,7 @@ class CountModel:
             return module(self.tensors(minibatch.rows), loss_kwargs=weight)[2].loss
 
         length = in_epochs(self.settings, self.n_trained, self.epochs)
-        trainer.fit([module], loss, length, trainer.sampler([self.cells]), **ADAM)
+        trainer.fit([module], loss, length, trainer.sampler([self.cells]), hold_out=True, **ADAM)
         return module
 
     def embed(self, module: VAE) -> Integration:

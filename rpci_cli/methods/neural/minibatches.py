@@ -30,15 +30,16 @@ class Sampler:
     ) -> None:
         self.rng, self.size = np.random.default_rng(seed), size
         self.choose = choose or by_size(groups)
+        self.whole = list(map(self.rng.permutation, groups))
         self.training, self.held_out = [], []
-        for rows in map(self.rng.permutation, groups):
+        for rows in self.whole:
             n_held = int(HELD_OUT_SHARE * len(rows))
             # A small group has no cells to spare, and is judged on those that it trains on.
             self.training.append(rows[n_held:] if n_held >= MIN_HELD_OUT else rows)
             self.held_out.append(rows[:n_held] if n_held >= MIN_HELD_OUT else rows)
 
     def draw(self, pools: Sequence[np.ndarray], step: float = np.inf) -> Minibatch:
-        """From `self.training` or `self.held_out`."""
+        """From `self.whole`, or from its parts `self.training` and `self.held_out`."""
         groups = np.asarray(self.choose(self.rng))
         sizes = [min(self.size // len(groups), len(pools[group])) for group in groups]
         parts = [

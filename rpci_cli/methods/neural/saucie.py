@@ -14,6 +14,7 @@ OTHERS_PER_STEP = 2
 MIN_VARIANCE = 0.01
 STEPS_PER_BATCH = 1000  # for which the original trains on the reference and one other batch
 WEIGHT_DECAY = 1e-4  # without it the bottleneck fills with noise, and close types blur
+CORRUPTION = 0.2  # or it learns the cells of a small study by heart, and can place each anywhere
 
 
 class SaucieSettings(Training):
@@ -23,7 +24,7 @@ class SaucieSettings(Training):
 
 def integrate(problem: Problem, settings: SaucieSettings) -> Integration:
     from torch import Tensor
-    from torch.nn.functional import mse_loss
+    from torch.nn.functional import dropout, mse_loss
 
     from rpci_cli.methods.neural import layers
     from rpci_cli.methods.neural.mmd import squared_mmd
@@ -42,7 +43,7 @@ def integrate(problem: Problem, settings: SaucieSettings) -> Integration:
 
     def loss(minibatch: Minibatch) -> Tensor:
         values = trainer.tensor(feed.values(minibatch.rows))
-        latent = encoder(values)
+        latent = encoder(dropout(values, CORRUPTION, encoder.training))
         fitted, observed = decoder(latent).split(minibatch.sizes), values.split(minibatch.sizes)
         error = mse_loss(fitted[0], observed[0])
         # The other batches keep their shape, but may take the reference's means and spreads.

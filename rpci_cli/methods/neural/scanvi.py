@@ -46,7 +46,7 @@ def integrate(problem: Problem, settings: ScanviSettings) -> Integration:
     length = Schedule(settings.steps // 2 + 1 if settings.steps else steps, settings.patience)
     trainer = model.trainer
     sampler = trainer.sampler([model.cells, labelled], lambda _: [0, 1], 2 * settings.minibatch)
-    trainer.fit([module], loss, length, sampler, title="Learning the types", **ADAM)
+    trainer.fit([module], loss, length, sampler, title="Learning the types", hold_out=True, **ADAM)
     return model.embed(module)
 
 

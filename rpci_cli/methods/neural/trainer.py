@@ -48,11 +48,13 @@ class Trainer:
         sampler: Sampler | None = None,
         until: Callable[[], bool] | None = None,
         title: str = "Training",
+        hold_out: bool = False,
         **adam: Any,
     ) -> None:
         """Minimise `loss` with Adam, whose options `adam` holds: by default on all cells alike.
 
         With a `schedule.patience`, the weights that did best on held-out cells are kept.
+        Without it every cell is trained on, unless the method's original would `hold_out` some.
         A method with its own rule for stopping gives it as `until`.
         """
         (steps, patience), sampler = schedule, sampler or self.sampler([self.cells])
@@ -60,10 +62,11 @@ class Trainer:
         rate = self.settings.learning_rate
         optimizer = torch.optim.Adam(model.parameters(), rate, fused=True, **adam)
         held_out = [sampler.draw(sampler.held_out) for _ in range(HELD_OUT_MINIBATCHES)]
+        training = sampler.training if patience or hold_out else sampler.whole
         best, best_step, best_weights = np.inf, 0, None
         for step in track(range(1, steps + 1), steps, title):
             optimizer.zero_grad()
-            loss(sampler.draw(sampler.training, step)).backward()
+            loss(sampler.draw(training, step)).backward()
             optimizer.step()
             if step % STEPS_PER_CHECK and step < steps:
                 continue

@@ -157,6 +157,12 @@ def test_the_mmd_term_is_what_brings_the_batches_together(counts, method):
     assert purity > (0.85 if method == "saucie" else 0.95)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_saucie_keeps_the_types_of_a_small_study_through_its_whole_training(counts, seed):
+    result = run(counts, "saucie", {"seed": seed})
+    assert alike(neighbours(points(result)), codes(counts, "kind")) > 0.85
+
+
 @pytest.mark.parametrize("method", ["trvae", "saucie"])
 def test_corrected_genes_lie_at_the_reference(counts, method):
     result, batch = run(counts, method, {"reference": "2"}, steps=300), codes(counts, "batch")

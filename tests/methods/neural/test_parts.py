@@ -13,7 +13,7 @@ from scipy.stats import rankdata, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from rpci_cli.methods.base import Problem
-from rpci_cli.methods.neural.bermuda import with_partners
+from rpci_cli.methods.neural.bermuda import warmth, with_partners
 from rpci_cli.methods.neural.declare import Training
 from rpci_cli.methods.neural.feed import Feed
 from rpci_cli.methods.neural.labels import known_types
@@ -94,6 +94,20 @@ def test_with_patience_training_stops_and_keeps_the_best_weights(problem, patien
     assert network.weight.item() == pytest.approx(weight, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("patience", "hold_out", "share"), [(None, False, 1), (1000, False, 0.9), (None, True, 0.9)]
+)
+def test_cells_are_held_out_only_for_a_reason(problem, patience, hold_out, share):
+    trainer, network, seen = Trainer(problem, Training()), torch.nn.Linear(1, 1), set()
+
+    def loss(minibatch):
+        seen.update(minibatch.rows if network.training else [])
+        return network.weight.sum()
+
+    trainer.fit([network], loss, Schedule(200, patience), hold_out=hold_out)
+    assert len(seen) == pytest.approx(share * len(trainer.cells), abs=1)
+
+
 def test_a_diverged_run_is_an_error_at_the_first_check(problem):
     trainer, network, seen = Trainer(problem, Training()), torch.nn.Linear(1, 1), []
 
@@ -165,6 +179,23 @@ def test_bermuda_takes_every_cluster_in_a_step_or_else_some_with_their_matches()
     draws = [with_partners(paired, minibatch=100)(rng) for _ in range(100)]
     assert all(len(own) <= 10 and set(own) == set((own + 20) % 40) for own in draws)
     assert len(set(np.concatenate(draws))) == 40
+
+
+def test_bermudas_pull_grows_with_the_learning_done_as_its_originals_does():
+    epochs = np.arange(1, 2001)
+    rates, pull = 0.5 ** (epochs // 200), 2 / (1 + np.exp(-10 * epochs / 2000)) - 1
+    ours = list(map(warmth, rates.cumsum() / rates.sum()))
+    np.testing.assert_allclose(ours, pull, atol=0.05)
+    assert warmth(0) == 0 and warmth(np.inf) == pytest.approx(pull[-1])
+
+
+@pytest.mark.parametrize("n_cells", [1, 12, 300])
+def test_the_shared_neighbour_graph_holds_the_jaccard_indices(n_cells):
+    points = np.random.default_rng(0).normal(size=(n_cells, 8)).astype(np.float32)
+    hoods = [set(row[:30]) for row in cdist(points, points).argsort(axis=1)]
+    expected = np.array([[len(one & other) / len(one | other) for other in hoods] for one in hoods])
+    expected *= (expected >= 1 / 15) & ~np.eye(n_cells, dtype=bool)
+    np.testing.assert_allclose(clusters.shared_neighbours(points).toarray(), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("biased", [False, True])
