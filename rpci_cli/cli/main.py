@@ -1,6 +1,5 @@
 """The `rpci` program: exit codes, signals, and the list of commands."""
 
-import gc
 import signal
 import sys
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from rpci_cli.options import COMMANDS
 from rpci_cli.runtime.errors import RpciError
 from rpci_cli.runtime.messages import log, show_messages
-from rpci_cli.runtime.process import tune_process
+from rpci_cli.runtime.process import prepare_to_leave, tune_process
 from rpci_cli.runtime.version import __version__
 
 HELP = """Integrate single-cell RNA-seq batches from files on disk, keeping real differences.
@@ -91,5 +90,5 @@ def main() -> None:
         if signal.getsignal(name) is not signal.SIG_IGN:  # as under nohup
             signal.signal(name, _stop)
     code = invoke(sys.argv[1:])
-    gc.freeze()  # or leaving would walk every imported object
+    prepare_to_leave()
     sys.exit(code)

@@ -31,6 +31,14 @@ def end_start_up() -> None:
         gc.set_threshold(OBJECTS_AT_WORK)
 
 
+def prepare_to_leave() -> None:
+    """Spares Python a walk over every imported object, unless torch is among them."""
+    if "torch" in sys.modules:
+        gc.unfreeze()  # its compiler, triton, prints a page about the objects that nobody freed
+    else:
+        gc.freeze()
+
+
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
     """For a call within another's program, whose own setting comes back afterwards."""
