@@ -11,6 +11,7 @@ from rpci_cli.methods.neural.declare import Training, torch_method
 from rpci_cli.methods.neural.feed import Feed
 from rpci_cli.methods.neural.minibatches import Choose, Minibatch
 from rpci_cli.methods.neural.schedule import in_steps
+from rpci_cli.runtime.errors import listing
 from rpci_cli.runtime.messages import log
 
 HIDDEN = 200
@@ -47,8 +48,13 @@ def integrate(problem: Problem, settings: BermudaSettings) -> Integration:
     clusters = cluster_batches(feed, sample, settings.resolution, trainer.seed)
     paired = pair_clusters(feed, clusters, settings.threshold)
     log.info("Clusters: %d, of which %d have a match.", len(clusters), paired.any(axis=1).sum())
-    if not paired.any():
-        log.warning("Nothing pulls the batches together. Try --settings threshold=0.7.")
+    matched = {feed.batch[clusters[at][0]] for at in np.flatnonzero(paired.any(axis=1))}
+    if alone := [name for at, name in enumerate(problem.cells.batch_names) if at not in matched]:
+        log.warning(
+            "Nothing aligns these batches, as no other has a cluster like theirs: %s. "
+            "Lower the setting threshold, raise resolution, or use another method.",
+            listing(alone),
+        )
     widths = [feed.width, HIDDEN, problem.n_components or 20]
     encoder = layers.dense_layers(widths)
     decoder = layers.dense_layers(widths[::-1]).append(nn.ReLU())

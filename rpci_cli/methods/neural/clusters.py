@@ -17,6 +17,7 @@ from rpci_cli.runtime.messages import track
 MAX_CELLS_PER_BATCH = 5000
 COMPONENTS = 20
 NEIGHBOURHOOD, MIN_OVERLAP = 30, 1 / 15  # Seurat 2's k.param and prune.SNN
+MIN_NEIGHBOURHOOD, MAX_SHARE = 5, 1 / 10  # of a batch: a type smaller than this joins another
 VOTERS, VOTERS_PER_CLUSTER = 5000, (10, 40)  # in all where those limits allow
 
 
@@ -31,10 +32,10 @@ def members(labels: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
 
 
-def shared_neighbours(points: np.ndarray) -> sp.csr_array:
+def shared_neighbours(points: np.ndarray, neighbourhood: int) -> sp.csr_array:
     """Seurat's graph: the Jaccard index of two cells' neighbourhoods, each with its own cell."""
     cells = np.arange(len(points))
-    near = np.column_stack([cells, find_neighbors(points, NEIGHBOURHOOD - 1).indices])
+    near = np.column_stack([cells, find_neighbors(points, neighbourhood - 1).indices])
     size = near.shape[1]
     holds = sp.csr_array((np.ones(near.size, np.float32), (cells.repeat(size), near.ravel())))
     graph = holds @ holds.T
@@ -43,6 +44,17 @@ def shared_neighbours(points: np.ndarray) -> sp.csr_array:
     graph.setdiag(0)
     graph.eliminate_zeros()
     return graph
+
+
+def seurat_clusters(points: np.ndarray, resolution: float, seed: int) -> np.ndarray:
+    """With half the neighbours where that gives one cluster, since it could never be matched."""
+    usual = min(NEIGHBOURHOOD, int(MAX_SHARE * len(points)))
+    for size in (usual, usual // 2):
+        graph = shared_neighbours(points, max(size, MIN_NEIGHBOURHOOD))
+        labels = find_clusters(graph, resolution, seed, "louvain")
+        if labels.any():
+            break
+    return labels
 
 
 def cluster_batches(
@@ -54,8 +66,7 @@ def cluster_batches(
         rows = shuffled[:MAX_CELLS_PER_BATCH]
         points = feed.standardized(rows)
         points = matrix_pca(points, COMPONENTS).scores if points.any() else points
-        labels = find_clusters(shared_neighbours(points), resolution, seed, "louvain")
-        clusters += [rows[found] for found in members(labels)]
+        clusters += [rows[found] for found in members(seurat_clusters(points, resolution, seed))]
     return clusters
 
 

@@ -1,5 +1,7 @@
 """Each neural method against its original, or else for the property that defines it."""
 
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -179,6 +181,38 @@ def test_bermuda_leaves_apart_the_types_that_only_one_batch_has(counts):
     near, kind = neighbours(points(result)), codes(cells, "kind")
     assert findings(result)["cluster_pairs"] == 2
     assert alike(near, kind) > 0.95
+
+
+def first_of_each_batch(cells, sizes):
+    batch = codes(cells, "batch")
+    return cells[np.concatenate([np.flatnonzero(batch == at)[:n] for at, n in enumerate(sizes)])]
+
+
+@pytest.mark.parametrize("size", [60, 100])
+def test_bermuda_matches_small_batches(counts, size, caplog):
+    result = run(first_of_each_batch(counts, [size] * 3).copy(), "bermuda", steps=1)
+    assert findings(result)["cluster_pairs"] >= 3
+    assert "Nothing aligns" not in caplog.text
+
+
+def test_bermuda_names_a_batch_that_it_could_not_match(counts, caplog):
+    run(first_of_each_batch(counts, [150, 150, 4]).copy(), "bermuda", steps=1)
+    assert "a cluster like theirs: 2." in caplog.text
+
+
+def test_bermudas_warm_up_scales_its_pull(counts, monkeypatch):
+    free, pulled = (points(run(counts, "bermuda", steps=10, mmd_weight=w)) for w in (0, 0.01))
+    monkeypatch.setattr("rpci_cli.methods.neural.bermuda.warmth", lambda _: 0)
+    np.testing.assert_array_equal(points(run(counts, "bermuda", steps=10)), free)
+    assert np.abs(pulled - free).max() > 1e-3
+
+
+def test_the_program_leaves_quietly_after_training(counts, tmp_path):
+    counts[:300].copy().write_h5ad(tmp_path / "in.h5ad")
+    words = "-m rpci_cli integrate in.h5ad --method saucie --settings steps=1 -o out.h5ad"
+    done = subprocess.run([sys.executable, *words.split()], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0
+    assert b"leaked" not in done.stderr
 
 
 def test_mmd_resnet_lowers_the_mmd_and_leaves_the_reference_where_it_was(counts):

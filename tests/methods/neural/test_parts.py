@@ -195,7 +195,7 @@ def test_the_shared_neighbour_graph_holds_the_jaccard_indices(n_cells):
     hoods = [set(row[:30]) for row in cdist(points, points).argsort(axis=1)]
     expected = np.array([[len(one & other) / len(one | other) for other in hoods] for one in hoods])
     expected *= (expected >= 1 / 15) & ~np.eye(n_cells, dtype=bool)
-    np.testing.assert_allclose(clusters.shared_neighbours(points).toarray(), expected, rtol=1e-6)
+    np.testing.assert_allclose(clusters.shared_neighbours(points, 30).toarray(), expected, 1e-6)
 
 
 @pytest.mark.parametrize("biased", [False, True])
