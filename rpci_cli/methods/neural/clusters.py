@@ -46,17 +46,6 @@ def shared_neighbours(points: np.ndarray, neighbourhood: int) -> sp.csr_array:
     return graph
 
 
-def seurat_clusters(points: np.ndarray, resolution: float, seed: int) -> np.ndarray:
-    """With half the neighbours where that gives one cluster, since it could never be matched."""
-    usual = min(NEIGHBOURHOOD, int(MAX_SHARE * len(points)))
-    for size in (usual, usual // 2):
-        graph = shared_neighbours(points, max(size, MIN_NEIGHBOURHOOD))
-        labels = find_clusters(graph, resolution, seed, "louvain")
-        if labels.any():
-            break
-    return labels
-
-
 def cluster_batches(
     feed: Feed, batches: Sequence[np.ndarray], resolution: float, seed: int
 ) -> list[np.ndarray]:
@@ -66,7 +55,9 @@ def cluster_batches(
         rows = shuffled[:MAX_CELLS_PER_BATCH]
         points = feed.standardized(rows)
         points = matrix_pca(points, COMPONENTS).scores if points.any() else points
-        clusters += [rows[found] for found in members(seurat_clusters(points, resolution, seed))]
+        size = int(np.clip(MAX_SHARE * len(rows), MIN_NEIGHBOURHOOD, NEIGHBOURHOOD))
+        labels = find_clusters(shared_neighbours(points, size), resolution, seed, "louvain")
+        clusters += [rows[found] for found in members(labels)]
     return clusters
 
 
